@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/symbols/symtab.h"
+
+#include <glib.h>
+
+#define NAME_BLOCK_SIZE 4096
+
+struct symbol {
+    uint64_t address;
+    uint64_t size;
+    const char *name;
+};
+
+struct symtab {
+    GArray *symbols; /* Once sealed, ascending and one to an address. */
+    GStringChunk *names;
+    bool unsorted;
+};
+
+static struct symbol *symbol_at(const struct symtab *symtab, guint index)
+{
+    return &g_array_index(symtab->symbols, struct symbol, index);
+}
+
+struct symtab *symtab_new(void)
+{
+    struct symtab *symtab = g_new0(struct symtab, 1);
+
+    symtab->symbols = g_array_new(false, false, sizeof(struct symbol));
+    symtab->names = g_string_chunk_new(NAME_BLOCK_SIZE);
+    return symtab;
+}
+
+void symtab_free(struct symtab *symtab)
+{
+    if (!symtab)
+        return;
+    g_array_unref(symtab->symbols);
+    g_string_chunk_free(symtab->names);
+    g_free(symtab);
+}
+
+void symtab_add(struct symtab *symtab, uint64_t address, uint64_t size, const char *name)
+{
+    const guint count = symtab->symbols->len;
+    const struct symbol symbol = {
+        .address = address,
+        .size = size,
+        .name = name ? g_string_chunk_insert_len(symtab->names, name, -1) : NULL,
+    };
+
+    if (count > 0 && address < symbol_at(symtab, count - 1)->address)
+        symtab->unsorted = true;
+    g_array_append_val(symtab->symbols, symbol);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct symbol *a = left;
+    const struct symbol *b = right;
+
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+void symtab_seal(struct symtab *symtab)
+{
+    guint kept = 0;
+
+    /* GLib's sort is stable, so the first added stays first. */
+    if (symtab->unsorted)
+        g_array_sort(symtab->symbols, compare_addresses);
+    symtab->unsorted = false;
+
+    for (guint i = 0; i < symtab->symbols->len; i++) {
+        if (kept == 0 || symbol_at(symtab, i)->address != symbol_at(symtab, kept - 1)->address)
+            *symbol_at(symtab, kept++) = *symbol_at(symtab, i);
+    }
+    g_array_set_size(symtab->symbols, kept);
+}
+
+const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t *start)
+{
+    guint low = 0;
+    guint high = symtab->symbols->len;
+
+    while (low < high) {
+        const guint middle = low + (high - low) / 2;
+
+        if (symbol_at(symtab, middle)->address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NULL;
+
+    const struct symbol *symbol = symbol_at(symtab, low - 1);
+
+    if (!symbol->name || (symbol->size != 0 && address - symbol->address >= symbol->size))
+        return NULL;
+    /* With no size and no successor, nothing says how far a symbol reaches. */
+    if (symbol->size == 0 && low == symtab->symbols->len && address != symbol->address)
+        return NULL;
+    *start = symbol->address;
+    return symbol->name;
+}
