@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A map from any uint64_t to a uint32_t, for paths that run once a sample. A
+ * value of 0 means absent, and a zeroed struct u64map is an empty map. Guests
+ * choose some of the keys, so the hash has a random seed.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct u64map_entry {
+    uint64_t key;
+    uint32_t value;
+    bool used;
+};
+
+struct u64map {
+    struct u64map_entry *entries;
+    size_t mask; /* The capacity, a power of two, less one. */
+    size_t count;
+    uint64_t seed;
+};
+
+/* The entry that holds `key`, or the free one where it belongs. The map must have entries. */
+static inline struct u64map_entry *u64map_probe(const struct u64map *map, uint64_t key)
+{
+    const unsigned __int128 product = (unsigned __int128)(key ^ map->seed) * 0x9e3779b97f4a7c15U;
+    const uint64_t folded = (uint64_t)(product >> 64) ^ (uint64_t)product;
+    size_t index = ((folded * 0xd6e8feb86659fd93U) >> 32) & map->mask;
+
+    while (map->entries[index].used && map->entries[index].key != key)
+        index = (index + 1) & map->mask;
+    return &map->entries[index];
+}
+
+/* The slow path of u64map_slot(), for a key that is not in the map. */
+uint32_t *u64map_insert(struct u64map *map, uint64_t key);
+
+/* Where the value of `key` lives until the next insertion. A new key starts with 0. */
+static inline uint32_t *u64map_slot(struct u64map *map, uint64_t key)
+{
+    if (map->entries) {
+        struct u64map_entry *entry = u64map_probe(map, key);
+
+        if (entry->used)
+            return &entry->value;
+    }
+    return u64map_insert(map, key);
+}
+
+/* Looks without inserting. */
+static inline uint32_t u64map_get(const struct u64map *map, uint64_t key)
+{
+    return map->entries ? u64map_probe(map, key)->value : 0;
+}
+
+/* One key for two ids. */
+static inline uint64_t u64map_pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+/* Frees the entries and leaves an empty map. */
+void u64map_clear(struct u64map *map);

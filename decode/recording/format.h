@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The numbers and layouts of the file, which docs/format.md explains. Released
+ * values never change: a later version adds kinds, or fields at a record's end.
+ */
+#pragma once
+
+#include "decode/recording/model.h"
+
+#include <stddef.h>
+#include <xxhash.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and written in place");
+
+#define FORMAT_MAGIC       "\211DOMPROF"
+#define FORMAT_MAGIC_BYTES 8
+#define FORMAT_VERSION     1
+
+#define FORMAT_MAX_EVENTS        64U
+#define FORMAT_MAX_CPUS          16384U
+#define FORMAT_MAX_STRING_BYTES  65535U
+#define FORMAT_MAX_CHUNK_BYTES   (16U << 20) /* Stored, and also unpacked. */
+#define FORMAT_MAX_CHUNK_SAMPLES 65536U
+/* Records unpack to at most this many times their chunk, which ties memory to the file's size. */
+#define FORMAT_MAX_EXPANSION 16U
+
+struct file_header {
+    char magic[FORMAT_MAGIC_BYTES];
+    uint32_t version;
+    uint32_t check;
+};
+
+struct chunk_header {
+    uint32_t kind;
+    uint32_t payload_bytes;
+    uint64_t payload_hash;
+    uint32_t check;
+} __attribute__((packed));
+
+_Static_assert(sizeof(struct file_header) == 16, "layout");
+_Static_assert(sizeof(struct chunk_header) == 20, "layout");
+
+enum chunk_kind {
+    CHUNK_RECORDS = 1,
+    CHUNK_SAMPLES = 2,
+    CHUNK_END = 3,
+};
+
+/* A record refers only to kinds before its own, and a frame to earlier frames. */
+enum record_kind {
+    RECORD_HOST = 1,
+    RECORD_EVENT = 2,
+    RECORD_DOMAIN = 3,
+    RECORD_TASK = 4,
+    RECORD_CONTEXT = 5,
+    RECORD_IMAGE = 6,
+    RECORD_SYMBOL = 7,
+    RECORD_LOCATION = 8,
+    RECORD_FRAME = 9,
+    RECORD_DOMAIN_AMENDMENT = 10,
+    RECORD_LOCATION_AMENDMENT = 11,
+    RECORD_LOSS = 12,
+    RECORD_TALLY = 13,
+    RECORD_PROGRESS = 14,
+    RECORD_KINDS,
+};
+
+enum column_kind {
+    COLUMN_TIME = 0,
+    COLUMN_PERIOD = 1,
+    COLUMN_CPU = 2,
+    COLUMN_CONTEXT = 3,
+    COLUMN_LOCATION = 4,
+    COLUMN_CALLER = 5,
+    COLUMN_IBS = 6, /* One for each register, up to 15. */
+    COLUMN_KINDS = COLUMN_IBS + IBS_OP_REGISTERS,
+};
+
+/* A header's check covers what precedes it, and the place in the file. */
+static inline uint32_t format_check(const void *header, size_t header_bytes, uint64_t file_offset)
+{
+    return (uint32_t)XXH3_64bits_withSeed(header, header_bytes - sizeof(uint32_t), file_offset);
+}
+
+static inline uint32_t format_ibs_registers(enum event_kind kind)
+{
+    return kind == EVENT_IBS_OP      ? IBS_OP_REGISTERS
+           : kind == EVENT_IBS_FETCH ? IBS_FETCH_REGISTERS
+                                     : 0;
+}
