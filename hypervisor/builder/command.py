@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The command line, and the steps in their order."""
+
+import argparse
+import os
+import re
+import signal
+import tempfile
+from pathlib import Path
+
+from . import cache, clang, debian, host, payload, rebuild, source
+from .image import Image
+from .system import BuildError, require_tools, say
+
+SUPPORTED_XEN = "4.17"
+DEFAULT_OUTPUT = Path("/var/lib/domprof/payloads")
+
+
+def _package(text):
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.+-]+(=[\w.+~:-]+)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=VERSION")
+    return text
+
+
+def _parse_arguments():
+    parser = argparse.ArgumentParser(
+        prog="build-payload", allow_abbrev=False,
+        description="Build domprof's sampler as a live patch for one Xen image, by default the "
+                    "running one. Prints the path of the payload, DIR/BUILD_ID.livepatch.")
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument("--xen", metavar="IMAGE", type=Path,
+                        help="build for this xen.gz, xen.efi or plain ELF image")
+    target.add_argument("--package", metavar="NAME[=VERSION]", type=_package,
+                        help="build for xen.gz of this Debian package, without installing it")
+    parser.add_argument("--config", metavar="FILE", type=Path,
+                        help="the image's config (default: the one beside it)")
+    parser.add_argument("--source", metavar="DIR", type=Path,
+                        help="the image's source tree, which is only read (default: Debian's)")
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path,
+                        help=f"where the payload goes (default: {DEFAULT_OUTPUT})")
+    parser.add_argument("--compile-commands", metavar="FILE", type=Path,
+                        help="write a compile_commands.json for clang-tidy; "
+                             "a payload is then built only if -o is given")
+    arguments = parser.parse_args()
+    if not arguments.output and not arguments.compile_commands:
+        arguments.output = DEFAULT_OUTPUT
+    return arguments
+
+
+def _choose_image(arguments):
+    if arguments.package:
+        image = Image(debian.packaged_image(arguments.package))
+    else:
+        image = Image(arguments.xen) if arguments.xen else host.running_image()
+    if image.version != SUPPORTED_XEN:
+        raise BuildError(f"{image.path} is Xen {image.version}, and the sampler supports only "
+                         f"Xen {SUPPORTED_XEN}. Boot that version, as Debian 12 ships it.")
+    if "livepatch_op" not in image.offset_of:
+        raise BuildError(f"{image.path} was built without CONFIG_LIVEPATCH, so it cannot load "
+                         "the sampler. Boot a Xen that has it, such as Debian's.")
+    return image
+
+
+def _read_config(path):
+    try:
+        config = path.read_bytes().replace(b"\r\n", b"\n")
+    except OSError as error:
+        raise BuildError(f"cannot read the config {path}: {error.strerror}. "
+                         "Name a readable one with --config.") from error
+    if b"CONFIG_LIVEPATCH=y" not in config.split():
+        raise BuildError(f"{path} lacks CONFIG_LIVEPATCH=y, which the image has. "
+                         "Name the image's own config with --config.")
+    return config
+
+
+def _unwritable(folder, error):
+    return BuildError(f"cannot write in {folder}: {error.strerror}. "
+                      "Run as a user who can, or choose another place for the output.")
+
+
+def _check_writable(folder):
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+
+
+def _publish(path, data):
+    """Replace `path` atomically. An equal file is left alone, for the sake of make."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        if path.is_file() and path.read_bytes() == data:
+            return
+        with open(partial, "wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        # Xen runs this file's code: whatever the umask, only its owner may change it.
+        partial.chmod(0o644)
+        partial.replace(path)
+    except OSError as error:
+        raise _unwritable(path.parent, error) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def build(arguments):
+    image = _choose_image(arguments)
+    config = _read_config(arguments.config or host.config_beside(image))
+    require_tools("gcc", "ld", "nm", "objcopy", "objdump")
+    if arguments.output:
+        _check_writable(arguments.output)
+    if arguments.compile_commands:
+        _check_writable(arguments.compile_commands.parent)
+
+    tree = arguments.source or debian.source_tree(image)
+    source.check(tree)
+    xen = rebuild.build(tree, config, image)
+    rebuild.verify(xen, image)
+
+    if arguments.compile_commands:
+        _publish(arguments.compile_commands, clang.compile_commands(xen))
+    if arguments.output:
+        path = arguments.output / f"{image.build_id.hex()}.livepatch"
+        _publish(path, payload.build(xen, image))
+        print(path)
+
+
+def main():
+    arguments = _parse_arguments()
+    try:
+        build(arguments)
+    except BuildError as error:
+        say(error)
+        return 1
+    except OSError as error:
+        say(f"{error}. Check that file, and that the cache {cache.root()} is writable and has "
+            "room; DOMPROF_CACHE moves it.")
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The part of a Xen source tree that the hypervisor is built from."""
+
+import os
+import shutil
+from pathlib import Path
+
+from . import cache
+from .system import BuildError
+
+TOP_FILE = "Config.mk"
+FOLDERS = ("config", "xen")
+PRODUCTS = (".o", ".a")
+
+
+def _files(tree):
+    """Paths relative to `tree`, without most of what an earlier build in it has left."""
+    names = [TOP_FILE]
+    for top in FOLDERS:
+        for folder, _, files in os.walk(tree / top):
+            relative = os.path.relpath(folder, tree)
+            names += [f"{relative}/{name}" for name in files
+                      if not name.startswith(".") and not name.endswith(PRODUCTS)
+                      and not os.path.islink(f"{folder}/{name}")]
+    return sorted(names)
+
+
+def check(tree):
+    if not (tree / TOP_FILE).is_file() or not (tree / "xen/Makefile").is_file():
+        raise BuildError(f"{tree} is not a Xen source tree. "
+                         f"Give --source the folder that holds {TOP_FILE} and xen/.")
+
+
+def fingerprint(tree):
+    names = _files(tree)
+    return cache.key(names, *(Path(tree, name).read_bytes() for name in names))
+
+
+def copy(tree, destination):
+    for name in _files(tree):
+        target = destination / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(tree / name, target)
+        target.chmod(0o755 if (tree / name).stat().st_mode & 0o100 else 0o644)
