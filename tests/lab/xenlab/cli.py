@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The command line of tests/lab/run."""
+
+import argparse
+import signal
+import tempfile
+from pathlib import Path
+
+from . import debian, dom0, guests, machine, qemu_build, session
+from .host import LabError, say
+
+EXIT_TIMED_OUT = 124
+EXIT_LAB_FAILED = 125
+
+
+def _positive(text):
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def _spec(text):
+    try:
+        return guests.parse_spec(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
+
+
+def _parser():
+    parser = argparse.ArgumentParser(
+        prog="tests/lab/run", usage="%(prog)s [OPTION]... -- COMMAND...", allow_abbrev=False,
+        description="Boot Xen under QEMU with this build installed, start the guests, run COMMAND "
+                    "in dom0 and exit with its status. The manual is docs/lab.md.")
+    add = parser.add_argument
+    add("--xen", choices=["4.17", "4.20"], default=debian.XEN_SERIES, help="Xen's version")
+    add("--files", metavar="DIR", type=Path, help="becomes /files in dom0 and in every guest")
+    add("--out", metavar="DIR", type=Path, help="receives dom0's /out, and the logs in lab-logs/")
+    add("--guest", metavar="SPEC", type=_spec, action="append", default=[],
+        help="name=NAME,type=pv|pvh[,kernel=6.1|6.12|PATH][,vcpus=N][,append=ARG]...[,run=SCRIPT]")
+    add("--bare", action="store_true", help="leave out domprof and its payload")
+    add("--timeout", metavar="SECONDS", type=_positive, default=600,
+        help="limit from power-on to the end (default %(default)s)")
+    add("--cpus", metavar="N", type=_positive, default=2, help="physical CPUs (default %(default)s)")
+    add("--cpu", metavar="MODEL", default=machine.DEFAULT_CPU,
+        help="QEMU's CPU model and features (default %(default)s)")
+    add("--xen-append", metavar="ARG", action="append", default=[], help="add to Xen's command line")
+    add("--efi", action="store_true", help="boot xen.efi under OVMF")
+    add("command", metavar="COMMAND", nargs="+", help="runs in dom0")
+    return parser
+
+
+def _usage_problems(options):
+    if options.xen != debian.XEN_SERIES:
+        yield f"Xen {options.xen} is not supported yet; use --xen {debian.XEN_SERIES}"
+    if options.files and not options.files.is_dir():
+        yield f"--files: {options.files} is not a folder"
+    names = [spec.name for spec in options.guest]
+    for spec in options.guest:
+        if names.count(spec.name) > 1:
+            yield f"two guests are named {spec.name}"
+        if spec.kernel not in debian.KERNEL_METAPACKAGES and not Path(spec.kernel).is_file():
+            yield (f"guest {spec.name}: kernel={spec.kernel} is neither "
+                   f"{', '.join(debian.KERNEL_METAPACKAGES)} nor a file")
+        if spec.run.startswith("/files/"):
+            script = spec.run.split()[0].removeprefix("/files/")
+            if not options.files or not (options.files / script).exists():
+                yield f"guest {spec.name}: --files has no {script}"
+
+
+def _exit_on_signal(number, _frame):
+    raise SystemExit(128 + number)
+
+
+def main():
+    parser = _parser()
+    options = parser.parse_args()
+    for problem in _usage_problems(options):
+        parser.error(problem)
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _exit_on_signal)
+    try:
+        if options.out:
+            options.out.mkdir(parents=True, exist_ok=True)
+        qemu_build.program()  # First, since it names every missing tool at once.
+        with tempfile.TemporaryDirectory(prefix="domprof-lab-") as folder:
+            work = Path(folder)
+            return session.boot(options, dom0.build(options, work), work)
+    except (LabError, OSError) as error:
+        say(error)
+        return EXIT_TIMED_OUT if isinstance(error, session.TimedOut) else EXIT_LAB_FAILED

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The unmodified Debian binaries that the lab boots."""
+
+import dataclasses
+import gzip
+import lzma
+import re
+import shutil
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import apt, cache
+from .host import LabError, missing, require, run
+
+XEN_SERIES = "4.17"
+XEN_IMAGE = f"boot/xen-{XEN_SERIES}-amd64"
+KERNEL_METAPACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+DOM0_KERNEL = "6.1"
+DOM0_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc", "virtio_pci",
+                "virtio_console"]
+GUEST_MODULES = ["dummy", "wp512", "tcrypt", "af_alg", "algif_hash"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    image: Path  # What Xen's domain builder loads.
+    vmlinuz: Path | None = None  # What GRUB loads.
+    module_dir: Path | None = None
+
+    def modules(self, names):
+        """The files of these modules and of those they need, in loading order."""
+        return _module_closure(names, self.module_dir) if self.module_dir else []
+
+
+def _unpacked(name, *packages):
+    return cache.entry(name, packages, lambda folder: apt.unpack(packages, folder))
+
+
+def busybox():
+    return _unpacked("busybox", "busybox") / "bin/busybox"
+
+
+def grub():
+    return _unpacked("grub", "grub-common", "grub-xen-bin")
+
+
+def bios_folders():
+    share = _unpacked("bios", "seabios", "qemu-system-data") / "usr/share"
+    return [share / "seabios", share / "qemu"]
+
+
+def ovmf():
+    return _unpacked("ovmf", "ovmf") / "usr/share/ovmf/OVMF.fd"
+
+
+def xen():
+    """The hypervisor and its tools, at the version of the machine's Xen libraries."""
+    try:
+        version = run("dpkg-query", "--show", "--showformat=${Version}", "libxen-dev")
+    except LabError:
+        version = ""
+    if not version.startswith(f"{XEN_SERIES}."):
+        raise missing(f"libxen-dev {XEN_SERIES}")
+
+    def fill(folder):
+        packages = [f"xen-hypervisor-{XEN_SERIES}-amd64", f"xen-utils-{XEN_SERIES}",
+                    "xen-utils-common", "xenstore-utils"]
+        # Mirrors drop superseded versions. The newest does as well: a series keeps its ABI.
+        if version in apt.versions(packages[0]):
+            packages = [f"{package}={version}" for package in packages]
+        apt.unpack(packages, folder)
+        (folder / "xen.elf").write_bytes(gzip.decompress((folder / f"{XEN_IMAGE}.gz").read_bytes()))
+
+    return cache.entry("xen", [version], fill)
+
+
+def _module_closure(names, folder):
+    ordered = []
+    for name in names:
+        path = folder / f"{name}.ko"
+        if path.exists():  # Otherwise this kernel has it built in.
+            ordered += _module_closure(_needs(path.read_bytes()), folder) + [path]
+    return list(dict.fromkeys(ordered))
+
+
+def _keep_modules(names, package_root, folder):
+    for name in names:
+        for packed in package_root.rglob(f"{name}.ko*"):
+            data = packed.read_bytes()
+            data = lzma.decompress(data) if packed.suffix == ".xz" else data
+            (folder / f"{name}.ko").write_bytes(data)
+            _keep_modules(_needs(data), package_root, folder)
+
+
+def _needs(module):
+    names = re.search(rb"\0depends=([^\0]*)", module)[1].decode()
+    return names.split(",") if names else []
+
+
+def _vmlinux(vmlinuz):
+    """The ELF image inside a bzImage; offsets are from Linux's x86 boot protocol."""
+    setup_sectors = vmlinuz[0x1F1]
+    offset, length = struct.unpack_from("<II", vmlinuz, 0x248)
+    start = (setup_sectors + 1) * 512 + offset
+    stream = vmlinuz[start:start + length - 4]  # The unpacked size follows the stream.
+    if stream.startswith(b"\xfd7zXZ"):
+        return lzma.decompress(stream)
+    require("zstd")
+    return subprocess.run(["zstd", "-dc"], input=stream, stdout=subprocess.PIPE, check=True).stdout
+
+
+def kernel(series):
+    modules = DOM0_MODULES + GUEST_MODULES
+
+    def fill(folder):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            package_root = Path(scratch)
+            apt.unpack([apt.dependency(KERNEL_METAPACKAGES[series])], package_root)
+            shutil.copy(next(package_root.glob("boot/vmlinuz-*")), folder / "vmlinuz")
+            _keep_modules(modules, package_root, folder)
+        (folder / "vmlinux").write_bytes(_vmlinux((folder / "vmlinuz").read_bytes()))
+
+    folder = cache.entry(f"linux-{series}", modules, fill)
+    return Kernel(folder / "vmlinux", folder / "vmlinuz", folder)

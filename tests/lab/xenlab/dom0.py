@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""dom0's root file system."""
+
+import os
+import shlex
+from pathlib import Path
+
+from . import debian, guests
+from .host import CHECKOUT, LAB_DIR, run
+from .initramfs import Initramfs
+
+HOST_LIBRARIES = Path("/lib/x86_64-linux-gnu")
+XEN_TOOLS = ["xl", "xenstored", "xenconsoled", "xen-init-dom0", "xen-livepatch", "xentop", "xenctx"]
+XENSTORE_VERBS = ["chmod", "exists", "list", "ls", "read", "rm", "watch", "write"]
+
+
+def _userland(files):
+    """What dom0 and the guests have in common."""
+    archive = Initramfs()
+    for folder in ("/dev", "/files", "/proc", "/run", "/sys", "/tmp"):
+        archive.add_folder(folder)
+    busybox = debian.busybox()
+    archive.add_program("/bin/busybox", busybox)
+    for applet in run(busybox, "--list-full").split():
+        archive.add_link(f"/{applet}", "/bin/busybox")
+    # glibc loads libgcc_s only when a thread exits, so ldd does not list it.
+    for library in ("libm.so.6", "libgcc_s.so.1"):
+        archive.add_file(HOST_LIBRARIES / library, HOST_LIBRARIES / library)
+    archive.add_text("/etc/passwd", "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+    archive.add_file("/lab/start.sh", LAB_DIR / "guest/start.sh")
+    if files:
+        archive.add_tree("/files", files)
+    return archive
+
+
+def _add_xen(archive):
+    xen = debian.xen()
+    archive.add_tree("/boot", xen / "boot")
+    for tool in XEN_TOOLS:
+        archive.add_program(f"/usr/sbin/{tool}", xen / f"usr/lib/xen-{debian.XEN_SERIES}/bin" / tool)
+    archive.add_program("/usr/sbin/xenhypfs", xen / "usr/sbin/xenhypfs")
+    archive.add_program("/usr/bin/xenstore", xen / "usr/bin/xenstore")
+    for verb in XENSTORE_VERBS:
+        archive.add_link(f"/usr/bin/xenstore-{verb}", "xenstore")
+    archive.add_text("/etc/xen/xl.conf", "")
+    modules = debian.kernel(debian.DOM0_KERNEL).modules(debian.DOM0_MODULES)
+    for module in modules:
+        archive.add_file(f"/lib/modules/{module.name}", module)
+    archive.add_text("/lab/modules", "".join(f"{module.name}\n" for module in modules))
+
+
+def _add_domprof(archive, efi, work):
+    tree = work / "installed"
+    run("make", f"-j{os.cpu_count()}", "install", f"DESTDIR={tree}", "prefix=/usr", cwd=CHECKOUT)
+    payloads = tree / "var/lib/domprof/payloads"
+    payloads.mkdir(parents=True, exist_ok=True)
+    image = debian.xen() / debian.XEN_IMAGE
+    run(CHECKOUT / "hypervisor/build-payload", "--xen", f"{image}.{'efi' if efi else 'gz'}",
+        "--config", f"{image}.config", "-o", payloads)
+    archive.add_tree("/", tree)
+
+
+def build(options, work):
+    """Write the initramfs into work, and return its path."""
+    userland = _userland(options.files)
+    archive = Initramfs()
+    archive.add_all(userland)
+    _add_xen(archive)
+    if not options.bare:
+        _add_domprof(archive, options.efi, work)
+    guests.add_kernels(archive, options.guest, userland, work)
+    archive.add_file("/init", LAB_DIR / "dom0/init")
+    archive.add_file("/usr/bin/lab-guest", LAB_DIR / "dom0/lab-guest")
+    for script in ("session", "spec.sh"):
+        archive.add_file(f"/lab/{script}", LAB_DIR / "dom0" / script)
+    archive.add_text("/lab/guests", shlex.join(spec.text for spec in options.guest))
+    archive.add_text("/lab/command", shlex.join(options.command))
+    if options.out:
+        archive.add_text("/lab/send-out", "")
+    return archive.write(work / "dom0.cpio")

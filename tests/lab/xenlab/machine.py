@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The emulated machine: QEMU's command line. Paths in it are relative to the work folder."""
+
+import os
+
+from . import debian, qemu_build
+
+# QEMU's SMAP, MWAIT and RDTSCP each break Xen or a guest; docs/lab.md has the symptoms.
+DEFAULT_CPU = "EPYC"
+CPU_FEATURES = "+svm,+npt,-smap,-monitor,-rdtscp"
+MEMORY_MIB = 4096
+XEN_ARGUMENTS = [
+    "console=com1", "com1=115200", "loglvl=all", "dom0_mem=1280M,max:1280M",
+    "spec-ctrl=eager-fpu",  # Lazy FPU switching corrupts dom0 under emulation.
+    "bootscrub=off",  # Scrubbing would fill the first seconds of every profile.
+]
+DOM0_ARGUMENTS = "console=hvc0 quiet oops=panic cryptomgr.notests"
+
+CONSOLE_LOG = "console.log"
+# The virtio ports that dom0/init writes to. Each lands in a file of the same name.
+STDOUT, STDERR, OUT_TAR = FILE_PORTS = ("stdout", "stderr", "out.tar")
+
+
+def _multiboot(xen_arguments, initramfs, work):
+    (work / "xen").symlink_to(debian.xen() / "xen.elf")
+    return ["-kernel", "xen", "-append", xen_arguments,
+            "-initrd", f"vmlinux {DOM0_ARGUMENTS},{initramfs.name}"]
+
+
+def _efi(xen_arguments, initramfs, work):
+    boot = work / "esp/EFI/BOOT"
+    boot.mkdir(parents=True)
+    (boot / "BOOTX64.EFI").symlink_to(debian.xen() / f"{debian.XEN_IMAGE}.efi")
+    (boot / "BOOTX64.cfg").write_text(
+        f"[global]\ndefault=lab\n[lab]\noptions={xen_arguments}\n"
+        f"kernel=vmlinux {DOM0_ARGUMENTS}\nramdisk={initramfs.name}\n")
+    for path in (work / "vmlinux", initramfs):
+        (boot / path.name).symlink_to(path)
+    return ["-bios", debian.ovmf(), "-drive", "if=none,id=esp,format=raw,readonly=on,file=fat:esp",
+            "-device", "virtio-blk-pci,drive=esp,bootindex=0"]
+
+
+def command(options, initramfs, work, control_fd):
+    model, _, features = options.cpu.partition(",")
+    # Without ioeventfd, a port's bytes are in its file by the time that dom0's write returns.
+    argv = [qemu_build.program(), "-nodefaults", "-display", "none", "-no-reboot",
+            "-accel", "tcg,thread=multi", "-smp", str(options.cpus), "-m", str(MEMORY_MIB),
+            "-cpu", ",".join(filter(None, [model, CPU_FEATURES, features])),
+            "-serial", f"file:{CONSOLE_LOG}", "-device", "virtio-serial-pci,ioeventfd=off,max_ports=5",
+            "-chardev", f"socket,id=control,fd={control_fd}",
+            "-device", "virtserialport,chardev=control,nr=1"]
+    for number, port in enumerate(FILE_PORTS, 2):
+        argv += ["-chardev", f"file,id={port},path={port}",
+                 "-device", f"virtserialport,chardev={port},nr={number}"]
+    for folder in debian.bios_folders():
+        argv += ["-L", folder]
+    (work / "vmlinux").symlink_to(debian.kernel(debian.DOM0_KERNEL).image)
+    boot = _efi if options.efi else _multiboot
+    argv += boot(" ".join(XEN_ARGUMENTS + options.xen_append), initramfs, work)
+    return [os.fspath(word) for word in argv]
