@@ -11,7 +11,7 @@
 #define MIN_GROUPS     8
 #define MAX_GROUPS     (KALLSYMS_MAX_SYMBOLS / GROUP_SYMBOLS)
 #define MIN_GROUP_SIZE (GROUP_SYMBOLS * 2)
-#define MAX_GROUP_SIZE (GROUP_SYMBOLS * 128)
+#define MAX_GROUP_SIZE ((size_t)GROUP_SYMBOLS * 128)
 
 /* Between markers and tokens there can be the order by name, of 3 bytes a symbol. */
 #define MAX_MARKERS_DISTANCE ((uint64_t)KALLSYMS_MAX_SYMBOLS * 4)
@@ -200,7 +200,7 @@ static bool read_names(struct kallsyms *table, struct kernel_view *view)
         return false;
 
     /* What follows the markers can pass for one more, so the last is not relied on. */
-    const size_t word_count = (size_t)2 * MAX_GROUP_SIZE / sizeof(uint32_t);
+    const size_t word_count = 2 * MAX_GROUP_SIZE / sizeof(uint32_t);
     const size_t size = word_count * sizeof(uint32_t);
     const uint64_t words_va = align_up(markers_va - markers[groups - 2], sizeof(uint32_t)) - size;
     g_autofree uint32_t *words = kernel_view_copy(view, words_va, size);

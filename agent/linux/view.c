@@ -103,6 +103,7 @@ size_t kernel_view_read_some(struct kernel_view *view, uint64_t va, void *buffer
 {
     size_t done = 0;
     bool hole_seen = false;
+    bool has_root = true;
 
     if (size > UINT64_MAX - va)
         return 0;
@@ -113,7 +114,7 @@ size_t kernel_view_read_some(struct kernel_view *view, uint64_t va, void *buffer
         if (done == size || view->pinned || view->budget_bytes == 0)
             return done;
         if (!maps_kernel(view, view->root_frame)) {
-            borrow_root(view);
+            has_root = borrow_root(view);
             hole_seen = false;
         } else if (hole_seen && count == 0) {
             return done;
@@ -122,8 +123,8 @@ size_t kernel_view_read_some(struct kernel_view *view, uint64_t va, void *buffer
             hole_seen = true;
         }
     }
-    /* No root lasts: give up on the guest, rather than try as hard for every later read. */
-    if (size > 0 && done == 0)
+    /* With no root left, give up on the guest, rather than try as hard for every later read. */
+    if (!has_root)
         view->budget_bytes = 0;
     return done;
 }
@@ -145,14 +146,15 @@ void *kernel_view_copy(struct kernel_view *view, uint64_t va, size_t size)
 
 bool kernel_view_holds(struct kernel_view *view, uint64_t va, const void *bytes, size_t size)
 {
-    g_autofree uint8_t *block = g_malloc(MIN(size, COMPARE_BLOCK_SIZE));
+    uint8_t *block = g_malloc(MIN(size, COMPARE_BLOCK_SIZE));
+    bool same = true;
 
-    for (size_t done = 0; done < size; done += COMPARE_BLOCK_SIZE) {
+    for (size_t done = 0; same && done < size; done += COMPARE_BLOCK_SIZE) {
         const size_t count = MIN(size - done, COMPARE_BLOCK_SIZE);
 
-        if (!kernel_view_read(view, va + done, block, count) ||
-            memcmp(block, (const uint8_t *)bytes + done, count) != 0)
-            return false;
+        same = kernel_view_read(view, va + done, block, count) &&
+               memcmp(block, (const uint8_t *)bytes + done, count) == 0;
     }
-    return true;
+    g_free(block);
+    return same;
 }
