@@ -2,8 +2,12 @@ prefix ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
+# Tests find the programs by these.
+export BUILD
+export DOMPROF := $(BUILD)/domprof
+
 DECODE_PKGS := glib-2.0 popt libzstd libxxhash json-c
-AGENT_PKGS := xencontrol xencall xenforeignmemory xenstore libbpf
+AGENT_PKGS := xencontrol xencall xenforeignmemory xenstore libbpf uuid
 TEST_PKGS := cmocka
 
 pkg_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
@@ -18,12 +22,16 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 DECODE_SRCS := $(filter-out decode/cli/main.c,$(wildcard decode/*/*.c))
 AGENT_SRCS := $(filter-out agent/main.c,$(wildcard agent/*.c agent/*/*.c))
-SUPPORT_SRCS := $(wildcard tests/support/*.c)
+# The sampler's portable files run in the unit tests too, against tests/shim.
+SUPPORT_SRCS := $(wildcard tests/support/*.c) hypervisor/ring.c hypervisor/task.c hypervisor/walk.c
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+WORKLOADS := $(patsubst tests/lab/workloads/%,$(BUILD)/lab-files/%, \
+                        $(basename $(wildcard tests/lab/workloads/*)))
+SCENARIOS := $(patsubst tests/lab/scenarios/%,$(BUILD)/lab-files/%,$(wildcard tests/lab/scenarios/*))
 LIBRARIES := $(BUILD)/libsupport.a $(BUILD)/libagent.a $(BUILD)/libdecode.a
 
-.PHONY: all clean
+.PHONY: all programs lab-files setup test check demo bench lint install uninstall clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -32,6 +40,8 @@ all: $(BUILD)/domprof $(BUILD)/domprof-agent
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/hypervisor/%.o $(BUILD)/obj/tests/%.o: PROJECT_FLAGS += -Itests/shim -fno-strict-aliasing
 
 $(BUILD)/libdecode.a: $(call objects,$(DECODE_SRCS))
 $(BUILD)/libagent.a: $(call objects,$(AGENT_SRCS))
@@ -49,6 +59,79 @@ $(BUILD)/domprof-agent: $(call objects,agent/main.c) $(BUILD)/libagent.a $(BUILD
 $(UNIT_TESTS) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARIES)
 	@mkdir -p $(@D)
 	$(LINK) $(call pkg_libs,$(DECODE_PKGS) $(AGENT_PKGS) $(TEST_PKGS)) -lm
+
+$(BUILD)/lab-files/%: $(BUILD)/obj/tests/lab/workloads/%.o $(LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) $(call pkg_libs,$(DECODE_PKGS) $(AGENT_PKGS)) -lm
+
+$(BUILD)/lab-files/%: tests/lab/workloads/%.S
+	@mkdir -p $(@D)
+	$(CC) -m32 -nostdlib -static -Wl,-N,-Ttext=0x100000,--build-id=none,--no-warn-rwx-segments -o $@ $<
+
+$(BUILD)/lab-files/%: tests/lab/scenarios/%
+	@mkdir -p $(@D)
+	cp $< $@
+
+lab-files: all $(WORKLOADS) $(SCENARIOS)
+
+programs: lab-files $(UNIT_TESTS) $(BENCHMARKS)
+
+setup:
+	@./install-packages packages.txt hypervisor/packages.txt tests/packages.txt tests/lab/packages.txt
+
+# These two start make again, because pkg-config must see what setup has installed.
+test: setup
+	@$(MAKE) -s -j$(shell nproc) programs
+	tests/run $(UNIT_TESTS) tests/payload tests/lab
+
+demo: setup
+	@$(MAKE) -s -j$(shell nproc) lab-files
+	@tests/lab/run --files $(BUILD)/lab-files --out $(BUILD)/demo \
+	    --guest name=web,type=pvh,kernel=6.12,run=/files/demo \
+	    --guest name=build,type=pv,kernel=6.1,run=/files/demo -- /files/demo
+	@printf '\nExplore it with: %s\n' '$(DOMPROF) report -i $(BUILD)/demo/domprof.data -s domain,comm'
+
+check: all $(UNIT_TESTS)
+	tests/run $(UNIT_TESTS)
+
+bench: all $(BENCHMARKS)
+	@set -e; for benchmark in $(BENCHMARKS); do $$benchmark; done
+
+# The lab's QEMU sources follow QEMU's style, and need its headers.
+C_FILES = $(shell git ls-files -co --exclude-standard '*.[ch]' ':!tests/lab/qemu')
+SHELL_FILES = $(shell git grep -lE --untracked '^(\#!.*(/| )(ba)?sh$$|\# shellcheck shell)')
+TIDY_SRCS := $(wildcard agent/*.c agent/*/*.c decode/*/*.c hypervisor/*.c tests/*/*.c \
+                        tests/lab/workloads/*.c)
+
+lint: $(addprefix tidy/,$(TIDY_SRCS))
+	@clang-format --dry-run -Werror $(C_FILES)
+	@shellcheck -x $(SHELL_FILES)
+
+tidy/%: %
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics -Itests/shim
+
+tidy/hypervisor/%: hypervisor/% $(BUILD)/hypervisor/compile_commands.json
+	@clang-tidy --quiet -p $(BUILD)/hypervisor --extra-arg=-fno-caret-diagnostics $<
+
+$(BUILD)/hypervisor/compile_commands.json: $(wildcard hypervisor/*.c)
+	@mkdir -p $(@D)
+	hypervisor/build-payload --package xen-hypervisor-4.17-amd64 -o $(@D) --compile-commands $@
+
+share := $(DESTDIR)$(prefix)/share/domprof
+
+install: all
+	install -D -t $(DESTDIR)$(prefix)/bin $(BUILD)/domprof
+	install -D -t $(DESTDIR)$(prefix)/libexec/domprof $(BUILD)/domprof-agent
+	$(RM) -r $(share)
+	install -D -m 644 -t $(share)/include include/*.h
+	install -D -m 644 -t $(share)/hypervisor hypervisor/*.[ch]
+	install -D -m 644 -t $(share)/hypervisor/builder hypervisor/builder/*.py
+	install -t $(share)/hypervisor hypervisor/build-payload
+	ln -sf ../share/domprof/hypervisor/build-payload $(DESTDIR)$(prefix)/bin/domprof-build-payload
+
+uninstall:
+	$(RM) -r $(share) $(DESTDIR)$(prefix)/libexec/domprof
+	$(RM) $(DESTDIR)$(prefix)/bin/domprof $(DESTDIR)$(prefix)/bin/domprof-build-payload
 
 clean:
 	$(RM) -r $(BUILD)

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Drains the rings into a recording, and accounts for every sample that the sampler took. */
+#pragma once
+
+#include "agent/guests.h"
+#include "agent/sampler.h"
+
+struct collector_totals {
+    uint64_t recorded;
+    uint64_t lost;
+    uint64_t skipped; /* In domains that were not selected. */
+};
+
+struct collector;
+
+/* All are borrowed. */
+struct collector *collector_new(struct sampler *sampler, struct guests *guests,
+                                struct writer *writer, const struct event *events,
+                                uint32_t event_count);
+
+/* Accepts NULL. */
+void collector_free(struct collector *collector);
+
+/* One pass over the rings. *fill is how full the fullest was, from 0 to 1. */
+bool collector_drain(struct collector *collector, double *fill, GError **error);
+
+/* After the last pass: records the losses that no ring had room to tell of. */
+void collector_settle(struct collector *collector, uint64_t time_ns);
+
+/* Fills in the sampler's part. The tallies are borrowed until the next call. */
+void collector_progress(struct collector *collector, struct progress *progress);
+
+const struct collector_totals *collector_totals(const struct collector *collector);

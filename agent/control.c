@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/control.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include <xen/hypfs.h>
+
+/* Memory that Xen can read and write at any time. */
+struct call_buffer {
+    char path[16];
+    struct domprof_request request;
+    uint8_t data[DOMPROF_MAX_DATA_BYTES];
+};
+
+struct control {
+    xencall_handle *call;
+    GMutex lock; /* Covers the buffer. */
+    struct call_buffer *buffer;
+};
+
+struct control *control_open(const struct xen *xen, GError **error)
+{
+    struct call_buffer *buffer;
+    struct control *control;
+
+    if (xencall5(xen->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_get_version, 0, 0, 0, 0) < 0) {
+        (void)failure(error, "this Xen has no hypfs, through which the sampler is driven; boot a "
+                             "Xen built with CONFIG_HYPFS, such as Debian's");
+        return NULL;
+    }
+    buffer = xencall_alloc_buffer(xen->call, sizeof(*buffer));
+    if (!buffer) {
+        (void)failure(error, "cannot allocate a hypercall buffer: %s", g_strerror(errno));
+        return NULL;
+    }
+    g_strlcpy(buffer->path, DOMPROF_CONTROL_PATH, sizeof(buffer->path));
+
+    control = g_new0(struct control, 1);
+    control->call = xen->call;
+    control->buffer = buffer;
+    g_mutex_init(&control->lock);
+    return control;
+}
+
+void control_close(struct control *control)
+{
+    if (!control)
+        return;
+    xencall_free_buffer(control->call, control->buffer);
+    g_mutex_clear(&control->lock);
+    g_free(control);
+}
+
+int control_call(struct control *control, struct domprof_request *request, void *data,
+                 size_t data_size)
+{
+    struct call_buffer *buffer = control->buffer;
+    int result = 0;
+
+    g_assert(data_size <= sizeof(buffer->data));
+    request->abi_version = DOMPROF_ABI_VERSION;
+
+    g_mutex_lock(&control->lock);
+    buffer->request = *request;
+    if (xencall5(control->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
+                 (uintptr_t)buffer->path, sizeof(DOMPROF_CONTROL_PATH), (uintptr_t)&buffer->request,
+                 sizeof(*request) + data_size) < 0) {
+        result = errno;
+    } else {
+        *request = buffer->request;
+        if (request->op == DOMPROF_OP_READ)
+            data_size = MIN(data_size, request->u.read.bytes_read);
+        if (data_size > 0)
+            memcpy(data, buffer->data, data_size);
+    }
+    g_mutex_unlock(&control->lock);
+    return result;
+}
+
+int control_command(struct control *control, uint32_t op)
+{
+    return control_call(control, &(struct domprof_request){.op = op}, NULL, 0);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The agent's end of the control channel. Any thread may use it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <domprof-control.h>
+
+#include "agent/xen.h"
+
+struct control;
+
+/* Fails if Xen has no hypfs. The sampler need not be loaded yet. */
+struct control *control_open(const struct xen *xen, GError **error);
+
+/* Accepts NULL. */
+void control_close(struct control *control);
+
+/* Sends the request and updates it, and `data` too. Returns 0 or an errno value. */
+int control_call(struct control *control, struct domprof_request *request, void *data,
+                 size_t data_size);
+
+/* For operations without arguments. */
+int control_command(struct control *control, uint32_t op);

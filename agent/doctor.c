@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* `domprof doctor`: what this host can do, and what it lacks. It changes nothing in Xen. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/commands.h"
+#include "agent/control.h"
+#include "agent/livepatch.h"
+#include "agent/lock.h"
+#include "decode/base/text.h"
+#include "decode/cli/command.h"
+
+G_GNUC_PRINTF(2, 3) static void say(const char *verdict, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    g_autofree char *printable = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    printable = text_printable(text);
+    printf("%-8s%s\n", verdict, printable);
+}
+
+/* Says `good`, or else the problem, which it clears. */
+static bool judge(GError **problem, const char *good)
+{
+    const bool ok = *problem == NULL;
+
+    say(ok ? "ok" : "MISSING", "%s", ok ? good : (*problem)->message);
+    g_clear_error(problem);
+    return ok;
+}
+
+static bool check_sampler(const struct xen *xen)
+{
+    GError *problem = NULL;
+    bool ok;
+
+    livepatch_check_support(xen, &problem);
+    ok = judge(&problem, "Xen can be live patched");
+    control_close(control_open(xen, &problem));
+    ok &= judge(&problem, "Xen has hypfs, the control channel");
+    g_free(livepatch_find_payload(xen, &problem));
+    ok &= judge(&problem, "a sampler is built for this very Xen");
+    return ok;
+}
+
+static void note_other_agents(const struct xen *xen)
+{
+    g_autoptr(GError) busy = NULL;
+    const int lock_fd = lock_acquire(&busy);
+
+    if (lock_fd < 0) {
+        say("note", "%s", busy->message);
+        return;
+    }
+    if (livepatch_is_present(xen))
+        say("note", "an earlier `domprof record` left its sampler in Xen; it takes no samples, and "
+                    "the next `record` removes it");
+    close(lock_fd);
+}
+
+static void describe_host(const struct xen *xen)
+{
+    const struct processor *processor = &xen->processor;
+    g_autoptr(GArray) domains = xen_list_domains(xen);
+    uint32_t online = 0;
+
+    for (uint32_t cpu = 0; cpu < xen->cpu_count; cpu++)
+        online += xen->cpu_online[cpu];
+    say("ok", "root in dom0 of Xen %s, build %s", xen->version, xen->build_id);
+    say("ok", "%u CPUs (%s, family %xh, model %xh); domains running: %u", online, processor->vendor,
+        processor->family, processor->model, domains ? domains->len : 0);
+    if (strcmp(processor->vendor, "AuthenticAMD") != 0)
+        say("note", "the sampler has been tested on AMD only; its code for HVM and PVH guests on "
+                    "Intel VMX has never run");
+}
+
+bool doctor_run(int argc, const char **argv, GError **error)
+{
+    static const struct poptOption options[] = {POPT_TABLEEND};
+    g_autoptr(Xen) xen = NULL;
+
+    if (!command_parse_options(argc, argv, options, NULL, NULL, error) || !(xen = xen_open(error)))
+        return false;
+
+    describe_host(xen);
+    note_other_agents(xen);
+    if (!check_sampler(xen))
+        return failure(error, "this host cannot record yet; see what is missing above");
+    puts("\nThis host can record the event `timer`. Try: domprof record --duration 10");
+    return true;
+}

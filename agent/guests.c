@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/guests.h"
+
+#include <string.h>
+
+#include "agent/selection.h"
+#include "decode/cli/command.h"
+
+#define SWEEP_PERIOD_US       (G_USEC_PER_SEC / 4)
+#define FIRST_LESSON_DELAY_US (G_USEC_PER_SEC / 5)
+#define LAST_LESSON_DELAY_US  ((int64_t)60 * G_USEC_PER_SEC)
+
+/* A domain's last samples reach the agent after the domain has left the list. */
+#define SWEEPS_UNTIL_GONE 4
+
+struct guests {
+    const struct xen *xen;
+    struct control *control;
+    char *const *selection;
+    struct writer *writer;
+    struct code *code;
+    struct learner *learner;
+
+    GPtrArray *all;
+    struct guest *newest[DOMID_IDLE + 1]; /* By domain id. */
+    uint64_t sweep;
+    int64_t next_sweep_us;
+};
+
+static void free_guest(void *pointer)
+{
+    struct guest *guest = pointer;
+
+    guest_code_clear(&guest->code);
+    g_free(guest->name);
+    g_free(guest->problem);
+    g_free(guest);
+}
+
+static struct domain describe(const struct guest *guest)
+{
+    struct domain domain = {.name = guest->name, .domid = guest->window.domain.domid};
+
+    memcpy(domain.uuid, guest->window.domain.uuid, sizeof(domain.uuid));
+    return domain;
+}
+
+/* The toolstack names a domain after making it, and renames one that has migrated in. */
+static void update_name(struct guests *guests, struct guest *guest)
+{
+    const struct domprof_domain *domain = &guest->window.domain;
+    char *name;
+
+    if (guest->name && !g_str_has_suffix(guest->name, "--incoming"))
+        return;
+    name = domain->domid == DOMID_IDLE ? g_strdup(IDLE_DOMAIN_NAME)
+                                       : xen_domain_name(guests->xen, domain->domid, domain->uuid);
+    if (name) {
+        g_free(guest->name);
+        guest->name = name;
+    }
+    guest->selected |= selection_includes(guests->selection, name, domain->domid, domain->uuid);
+
+    if (name && guest->id != ID_UNKNOWN) {
+        const struct domain renamed = describe(guest);
+
+        writer_amend_domain(guests->writer, guest->id, &renamed);
+    }
+}
+
+static bool is_guest(const struct guest *guest, uint32_t domid, const uint8_t uuid[16])
+{
+    return guest && guest->window.domain.domid == domid &&
+           memcmp(guest->window.domain.uuid, uuid, sizeof(guest->window.domain.uuid)) == 0;
+}
+
+static struct guest *find_guest(struct guests *guests, uint32_t domid, const uint8_t uuid[16])
+{
+    struct guest **newest = &guests->newest[MIN(domid, DOMID_IDLE)];
+    struct domprof_domain domain = {.domid = domid};
+    struct guest *guest;
+
+    if (is_guest(*newest, domid, uuid))
+        return *newest;
+    for (unsigned int i = 0; *newest && i < guests->all->len; i++)
+        if (is_guest(guests->all->pdata[i], domid, uuid))
+            return guests->all->pdata[i];
+
+    memcpy(domain.uuid, uuid, sizeof(domain.uuid));
+    guest = g_new0(struct guest, 1);
+    window_init(&guest->window, guests->control, &domain, 1);
+    guest->last_seen_sweep = guests->sweep;
+    update_name(guests, guest);
+    g_ptr_array_add(guests->all, guest);
+    return *newest = guest;
+}
+
+/* A NULL recipe drops the one that the sampler has. */
+static bool set_recipe(struct guests *guests, const struct guest *guest,
+                       const struct domprof_recipe *recipe)
+{
+    struct domprof_request request = {.op = DOMPROF_OP_SET_RECIPE,
+                                      .u.set_recipe.domain = guest->window.domain};
+
+    if (recipe)
+        request.u.set_recipe.recipe = *recipe;
+    return control_call(guests->control, &request, NULL, 0) == 0;
+}
+
+static void begin_lesson(struct guests *guests, struct guest *guest)
+{
+    guest->learning = true;
+    guest->lesson = (struct lesson){.window = &guest->window, .owner = guest};
+    learner_submit(guests->learner, &guest->lesson);
+}
+
+static void end_lesson(struct guests *guests, struct lesson *lesson)
+{
+    struct guest *guest = lesson->owner;
+    const bool is_newest = guests->newest[guest->window.domain.domid] == guest;
+
+    if (lesson->kernel) {
+        const struct domprof_recipe *recipe = linux_kernel_recipe(lesson->kernel, &lesson->error);
+
+        guest->has_recipe = is_newest && set_recipe(guests, guest, recipe) && recipe;
+        guest_code_set_kernel(&guest->code, guests->code, lesson->kernel);
+    }
+    g_free(guest->problem);
+    guest->problem = lesson->error && !guest->has_recipe ? g_strdup(lesson->error->message) : NULL;
+    g_clear_error(&lesson->error);
+
+    /* Ever slower, even after success, so that no guest can keep the agent busy. */
+    guest->lesson_delay_us =
+        CLAMP(guest->lesson_delay_us * 3 / 2, FIRST_LESSON_DELAY_US, LAST_LESSON_DELAY_US);
+    guest->next_lesson_us = g_get_monotonic_time() + guest->lesson_delay_us;
+    guest->learning = false;
+    guest->wants_lesson = false;
+}
+
+static void tell_problem(struct guest *guest)
+{
+    g_autofree char *message = NULL;
+
+    if (guest->id == ID_UNKNOWN || guest->window.domain.domid == DOMID_IDLE || guest->has_recipe)
+        return;
+    if (!guest->problem && !guest->code.kernel)
+        window_check(&guest->window, &guest->lesson.error);
+    message = g_strdup_printf(
+        "the tasks of %s (domain %u) have no names: %s; `domprof report -s domain,root,ip` shows "
+        "its samples by page-table root and address",
+        guest->name ? guest->name : "a guest", guest->window.domain.domid,
+        guest->problem        ? guest->problem
+        : guest->lesson.error ? guest->lesson.error->message
+                              : "no 64-bit Linux was seen running in it");
+    g_clear_error(&guest->lesson.error);
+    command_complain(message);
+}
+
+static void retire_gone_guests(struct guests *guests)
+{
+    for (unsigned int i = guests->all->len; i-- > 0;) {
+        struct guest *guest = guests->all->pdata[i];
+        const uint32_t domid = guest->window.domain.domid;
+
+        if (domid >= DOMID_IDLE || guest->learning ||
+            guests->sweep - guest->last_seen_sweep < SWEEPS_UNTIL_GONE)
+            continue;
+        tell_problem(guest);
+        if (guests->newest[domid] == guest) {
+            set_recipe(guests, guest, NULL);
+            guests->newest[domid] = NULL;
+        }
+        g_ptr_array_remove_index_fast(guests->all, i);
+    }
+}
+
+static void sweep(struct guests *guests)
+{
+    g_autoptr(GArray) domains = xen_list_domains(guests->xen);
+
+    guests->next_sweep_us = g_get_monotonic_time() + SWEEP_PERIOD_US;
+    if (!domains)
+        return;
+    guests->sweep++;
+    for (unsigned int i = 0; i < domains->len; i++) {
+        const xc_domaininfo_t *info = &g_array_index(domains, xc_domaininfo_t, i);
+        struct guest *guest = find_guest(guests, info->domain, info->handle);
+
+        guests->newest[info->domain] = guest;
+        guest->last_seen_sweep = guests->sweep;
+        if (!guest->learning)
+            guest->window.memory.vcpu_count = info->max_vcpu_id + 1;
+        update_name(guests, guest);
+    }
+    retire_gone_guests(guests);
+}
+
+struct guests *guests_new(const struct xen *xen, struct control *control, char *const *selection)
+{
+    struct guests *guests = g_new0(struct guests, 1);
+
+    guests->xen = xen;
+    guests->control = control;
+    guests->selection = selection;
+    guests->learner = learner_new();
+    guests->all = g_ptr_array_new_with_free_func(free_guest);
+
+    sweep(guests);
+    for (unsigned int i = 0; i < guests->all->len; i++) {
+        struct guest *guest = guests->all->pdata[i];
+
+        if (guest->selected)
+            begin_lesson(guests, guest);
+    }
+    return guests;
+}
+
+void guests_wait(struct guests *guests, int64_t timeout_us)
+{
+    const int64_t deadline_us = g_get_monotonic_time() + timeout_us;
+    struct lesson *lesson;
+
+    while ((lesson = learner_collect(guests->learner, deadline_us - g_get_monotonic_time())))
+        end_lesson(guests, lesson);
+}
+
+static void end_all_lessons(struct guests *guests)
+{
+    learner_cancel(guests->learner);
+    guests_wait(guests, G_MAXINT64 / 4);
+}
+
+void guests_free(struct guests *guests)
+{
+    if (!guests)
+        return;
+    end_all_lessons(guests);
+    learner_free(guests->learner);
+    g_ptr_array_unref(guests->all);
+    g_free(guests);
+}
+
+void guests_attach(struct guests *guests, struct writer *writer, struct code *code)
+{
+    guests->writer = writer;
+    guests->code = code;
+}
+
+struct guest *guests_note_sample(struct guests *guests, const struct ring_context *context)
+{
+    struct guest *guest = find_guest(guests, context->domid, context->uuid);
+
+    if (!guest->selected)
+        return guest;
+
+    if (guest->id == ID_UNKNOWN) {
+        const struct domain domain = describe(guest);
+
+        guest->id = writer_add_domain(guests->writer, &domain);
+    }
+
+    /* A new kernel, or a recipe that has stopped working. A later task clears the doubt. */
+    if (context->has_task)
+        guest->wants_lesson = false;
+    else if (context->entry_va != 0)
+        guest->wants_lesson = context->entry_va != guest->code.entry_va || guest->has_recipe;
+    return guest;
+}
+
+void guests_update(struct guests *guests)
+{
+    const int64_t now_us = g_get_monotonic_time();
+
+    guests_wait(guests, 0);
+    if (now_us >= guests->next_sweep_us)
+        sweep(guests);
+
+    for (unsigned int i = 0; i < guests->all->len; i++) {
+        struct guest *guest = guests->all->pdata[i];
+
+        if (guest->wants_lesson && !guest->learning && now_us >= guest->next_lesson_us)
+            begin_lesson(guests, guest);
+    }
+}
+
+void guests_finish(struct guests *guests)
+{
+    end_all_lessons(guests);
+    for (unsigned int i = 0; i < guests->all->len; i++)
+        tell_problem(guests->all->pdata[i]);
+}

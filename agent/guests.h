@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The domains of a recording as they come and go: their names, and when to learn
+ * their kernels. A guest is one life of a domain; a reboot makes another. The
+ * agent holds nothing of a domain in Xen, so none can linger as a zombie.
+ */
+#pragma once
+
+#include "agent/code.h"
+#include "agent/learner.h"
+#include "decode/ring/reader.h"
+
+struct guest {
+    struct window window; /* Has the id and the UUID. */
+    char *name;
+    uint32_t id; /* In the recording, from its first sample. */
+    bool selected;
+    struct guest_code code;
+
+    struct lesson lesson;
+    bool learning;
+    bool has_recipe;
+    bool wants_lesson;
+    int64_t next_lesson_us;
+    int64_t lesson_delay_us;
+    char *problem; /* Why its tasks have no names. */
+
+    uint64_t last_seen_sweep;
+};
+
+struct guests;
+
+/* The selection is borrowed. Starts to learn the selected guests that run now. */
+struct guests *guests_new(const struct xen *xen, struct control *control, char *const *selection);
+
+/* Accepts NULL. */
+void guests_free(struct guests *guests);
+
+/* Waits that long at most for the lessons under way. */
+void guests_wait(struct guests *guests, int64_t timeout_us);
+
+/* Call before the first sample. Both are borrowed. */
+void guests_attach(struct guests *guests, struct writer *writer, struct code *code);
+
+/* The guest of a sample, valid until the next guests_update(). */
+struct guest *guests_note_sample(struct guests *guests, const struct ring_context *context);
+
+/* Call between passes over the rings: follows the domain list, and takes in finished lessons. */
+void guests_update(struct guests *guests);
+
+/* Takes in the last lessons, and tells of each sampled guest that could not be read. */
+void guests_finish(struct guests *guests);

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/options.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "decode/cli/command.h"
+#include "decode/recording/writer.h"
+
+#define NS_PER_SECOND 1000000000U
+
+/* A prime, so that it shares no beat with anyone's tick. */
+#define DEFAULT_HZ 997U
+
+/* The default ring holds about two seconds of samples that each need all their switches. */
+#define RING_BYTES_PER_HZ  256U
+#define LEAST_DEFAULT_RING (64U * 1024)
+
+#define MAX_DURATION_SECONDS 1e9
+
+static bool parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
+                         const char *unit, uint64_t *value, GError **error)
+{
+    return g_ascii_string_to_unsigned(text, 10, least, most, value, NULL) ||
+           misuse(error, "%s takes a whole number of %s from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                  option, unit, least, most, text);
+}
+
+static bool parse_events(struct record_options *options, char *const *names, const char *frequency,
+                         const char *period, GError **error)
+{
+    uint64_t hz = DEFAULT_HZ, period_ns = 0;
+
+    for (char *const *name = names; name && *name; name++)
+        if (strcmp(*name, "timer") != 0)
+            return misuse(error, "'%s' is not an event that this version records; use -e timer",
+                          *name);
+
+    if (frequency && period)
+        return misuse(error, "-F and -c both set the rate; give one of them");
+    if (frequency &&
+        !parse_number("-F", frequency, NS_PER_SECOND / DOMPROF_MAX_TIMER_PERIOD_NS,
+                      NS_PER_SECOND / DOMPROF_MIN_TIMER_PERIOD_NS, "samples a second", &hz, error))
+        return false;
+    if (period && !parse_number("-c", period, DOMPROF_MIN_TIMER_PERIOD_NS,
+                                DOMPROF_MAX_TIMER_PERIOD_NS, "nanoseconds", &period_ns, error))
+        return false;
+    if (!period)
+        period_ns = NS_PER_SECOND / hz;
+
+    options->session.event_count = 1;
+    options->session.events[0] =
+        (struct domprof_event){.source = DOMPROF_SOURCE_TIMER, .period = period_ns};
+    options->events[0] = (struct event){.name = "timer", .kind = EVENT_TIMER, .period = period_ns};
+    return true;
+}
+
+static bool parse_ring_size(struct record_options *options, const char *text, GError **error)
+{
+    const uint64_t most_bytes = (uint64_t)DOMPROF_MAX_RING_PAGES * DOMPROF_PAGE_BYTES;
+    const uint64_t hz = NS_PER_SECOND / options->session.events[0].period;
+    uint64_t kib = CLAMP(hz * RING_BYTES_PER_HZ, LEAST_DEFAULT_RING, most_bytes) / 1024;
+
+    if (text && !parse_number("-m", text, 1, most_bytes / 1024, "KiB", &kib, error))
+        return false;
+    options->session.ring_pages = 1;
+    while ((uint64_t)options->session.ring_pages * DOMPROF_PAGE_BYTES < kib * 1024)
+        options->session.ring_pages *= 2;
+    return true;
+}
+
+static bool parse_duration(struct record_options *options, const char *text, GError **error)
+{
+    char *end;
+    const double seconds = g_ascii_strtod(text, &end);
+
+    if (*end != '\0' || !(seconds >= 1e-3 && seconds <= MAX_DURATION_SECONDS))
+        return misuse(error, "--duration takes seconds, such as 10 or 0.5, not '%s'", text);
+    options->duration_us = (int64_t)(seconds * G_USEC_PER_SEC);
+    return true;
+}
+
+/* Each use of an option may be a list. */
+static char **split_lists(char **uses)
+{
+    g_autofree char *joined = uses ? g_strjoinv(",", uses) : NULL;
+    char **items = joined ? g_strsplit(joined, ",", -1) : NULL;
+
+    for (char **item = items; item && *item; item++)
+        g_strstrip(*item);
+    return items;
+}
+
+bool record_options_parse(struct record_options *options, int argc, const char **argv,
+                          GError **error)
+{
+    g_auto(GStrv) event_lists = NULL;
+    g_auto(GStrv) domain_lists = NULL;
+    g_auto(GStrv) event_names = NULL;
+    g_autofree char *frequency = NULL;
+    g_autofree char *period = NULL;
+    g_autofree char *ring_size = NULL;
+    g_autofree char *duration = NULL;
+    int stacks = 0, all_cpus = 0;
+    const struct poptOption table[] = {
+        {"event", 'e', POPT_ARG_ARGV, &event_lists, 0, "what to sample (default: timer)", "EVENT"},
+        {"freq", 'F', POPT_ARG_STRING, &frequency, 0, "samples a second on each CPU (default: 997)",
+         "HZ"},
+        {"count", 'c', POPT_ARG_STRING, &period, 0, "one sample in this many nanoseconds",
+         "PERIOD"},
+        {"domain", 0, POPT_ARG_ARGV, &domain_lists, 0,
+         "record only these domains, by name, id or UUID", "LIST"},
+        {"cpu", 'C', POPT_ARG_STRING, &options->cpu_list, 0,
+         "sample only these physical CPUs, such as 0,4-7", "CPUS"},
+        {"ring-size", 'm', POPT_ARG_STRING, &ring_size, 0,
+         "each CPU's ring, rounded up to a power of two", "KIB"},
+        {"duration", 0, POPT_ARG_STRING, &duration, 0, "stop after this long", "SECONDS"},
+        {"output", 'o', POPT_ARG_STRING, &options->output, 0,
+         "the recording (default: " RECORDING_DEFAULT_PATH ")", "FILE"},
+        {"quiet", 'q', POPT_ARG_NONE, &options->quiet, 0, "show no progress", NULL},
+        {NULL, 'g', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &stacks, 0, NULL, NULL},
+        /* From perf's habit: it is what happens anyway. */
+        {"all-cpus", 'a', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &all_cpus, 0, NULL, NULL},
+        POPT_TABLEEND,
+    };
+
+    if (!command_parse_options(argc, argv, table, "[-- COMMAND...]", &options->command, error))
+        return false;
+    if (stacks)
+        return misuse(error, "this version records no call stacks; leave -g out");
+    if (!options->output)
+        options->output = g_strdup(RECORDING_DEFAULT_PATH);
+
+    options->domains = split_lists(domain_lists);
+    if (options->domains && !options->domains[0])
+        return misuse(error, "--domain takes names, ids or UUIDs, and got none");
+    event_names = split_lists(event_lists);
+    return parse_events(options, event_names, frequency, period, error) &&
+           parse_ring_size(options, ring_size, error) &&
+           (!duration || parse_duration(options, duration, error));
+}
+
+void record_options_clear(struct record_options *options)
+{
+    g_strfreev(options->domains);
+    g_strfreev(options->command);
+    g_free(options->cpu_list);
+    g_free(options->output);
+}
+
+static bool add_cpu_range(const char *range, const struct xen *xen, bool *cpus, GError **error)
+{
+    g_auto(GStrv) ends = g_strsplit(range, "-", 2);
+    uint64_t first, last;
+
+    if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 0, xen->cpu_count - 1, &first, NULL) ||
+        !g_ascii_string_to_unsigned(ends[ends[1] ? 1 : 0], 10, first, xen->cpu_count - 1, &last,
+                                    NULL))
+        return misuse(error, "-C takes CPUs of this host, which are 0-%u, not '%s'",
+                      xen->cpu_count - 1, range);
+    for (uint64_t cpu = first; cpu <= last; cpu++)
+        cpus[cpu] = true;
+    return true;
+}
+
+bool *record_options_cpus(const struct record_options *options, const struct xen *xen,
+                          GError **error)
+{
+    g_autofree bool *cpus = NULL;
+    g_auto(GStrv) ranges = NULL;
+
+    if (!options->cpu_list)
+        return g_memdup2(xen->cpu_online, xen->cpu_count * sizeof(bool));
+
+    cpus = g_new0(bool, xen->cpu_count);
+    ranges = split_lists((char *[]){options->cpu_list, NULL});
+    if (!ranges[0] && !add_cpu_range("", xen, cpus, error))
+        return NULL;
+    for (char **range = ranges; *range; range++)
+        if (!add_cpu_range(*range, xen, cpus, error))
+            return NULL;
+    return g_steal_pointer(&cpus);
+}

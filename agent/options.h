@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command line of `domprof record`. */
+#pragma once
+
+#include <stdint.h>
+
+#include <domprof-control.h>
+
+#include "agent/xen.h"
+
+struct record_options {
+    struct domprof_open session;
+    struct event events[DOMPROF_MAX_EVENTS]; /* The same, for the recording. */
+    char **domains;                          /* NULL for all. */
+    char *cpu_list;                          /* NULL for all. */
+    int64_t duration_us;                     /* 0 for no limit. */
+    char *output;
+    char **command; /* May be empty. */
+    int quiet;
+};
+
+/* Checks all that can be checked without Xen. Clear the options after a failure too. */
+bool record_options_parse(struct record_options *options, int argc, const char **argv,
+                          GError **error);
+
+void record_options_clear(struct record_options *options);
+
+/* Whether to sample each of the host's CPUs, to g_free(); or NULL. */
+bool *record_options_cpus(const struct record_options *options, const struct xen *xen,
+                          GError **error);

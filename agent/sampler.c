@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/sampler.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/livepatch.h"
+#include "agent/lock.h"
+
+#define STOP_PATIENCE_US ((int64_t)2 * G_USEC_PER_SEC)
+#define STOP_POLL_US     200
+
+static bool load(struct sampler *sampler, GError **error)
+{
+    const struct xen *xen = sampler->xen;
+    g_autofree char *payload_path = NULL;
+
+    if (!livepatch_check_support(xen, error) || !(sampler->control = control_open(xen, error)) ||
+        !(payload_path = livepatch_find_payload(xen, error)) ||
+        (sampler->lock_fd = lock_acquire(error)) < 0)
+        return false;
+
+    /* With the lock ours, a sampler in Xen is nobody's. Under another patch it stays, and serves.
+     */
+    control_command(sampler->control, DOMPROF_OP_CLOSE);
+    sampler->loaded = !livepatch_unload(xen, NULL) || livepatch_load(xen, payload_path, error);
+    return sampler->loaded;
+}
+
+struct sampler *sampler_load(const struct xen *xen, GError **error)
+{
+    g_autoptr(Sampler) sampler = g_new0(struct sampler, 1);
+
+    sampler->xen = xen;
+    sampler->lock_fd = -1;
+    return load(sampler, error) ? g_steal_pointer(&sampler) : NULL;
+}
+
+bool sampler_unload(struct sampler *sampler, GError **error)
+{
+    if (!sampler->loaded)
+        return true;
+    sampler->loaded = false;
+    sampler_close_session(sampler);
+    return livepatch_unload(sampler->xen, error);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    sampler_unload(sampler, NULL);
+    control_close(sampler->control);
+    if (sampler->lock_fd >= 0)
+        close(sampler->lock_fd);
+    g_free(sampler);
+}
+
+static bool explain_refusal(int result, GError **error)
+{
+    switch (result) {
+    case EACCES:
+        return failure(error, "the sampler is from another version of domprof; run "
+                              "`domprof-build-payload`");
+    case ENOEXEC:
+        return failure(error, "the sampler does not fit the running Xen, and has not started; run "
+                              "`domprof-build-payload`");
+    case ENOMEM:
+        return failure(error, "Xen has no free memory for the rings; make them smaller with -m, "
+                              "sample fewer CPUs with -C, or free some with `xl mem-set`");
+    default:
+        return failure(error, "the sampler refuses to start: %s", g_strerror(result));
+    }
+}
+
+static bool add_ring(struct sampler *sampler, uint32_t cpu, uint32_t event_count, GError **error)
+{
+    const size_t page_count = 1 + (size_t)sampler->ring_pages;
+    g_autofree xen_pfn_t *frames = g_new(xen_pfn_t, page_count);
+    struct domprof_request request = {.op = DOMPROF_OP_ADD_CPU, .u.add_cpu.cpu = cpu};
+    const int result =
+        control_call(sampler->control, &request, frames, page_count * sizeof(*frames));
+    struct sampler_ring *ring = &sampler->rings[sampler->ring_count];
+    void *mapping;
+
+    if (result == ENODEV)
+        return failure(error, "CPU %u is offline; leave it out with -C", cpu);
+    if (result != 0)
+        return explain_refusal(result, error);
+
+    mapping = xenforeignmemory_map(sampler->xen->memory, DOMID_XEN, PROT_READ | PROT_WRITE,
+                                   page_count, frames, NULL);
+    if (!mapping)
+        return failure(error, "cannot map the ring of CPU %u: %s", cpu, g_strerror(errno));
+
+    ring->cpu = cpu;
+    ring_reader_init(&ring->reader, mapping, sampler->ring_pages, event_count);
+    sampler->ring_count++;
+    return true;
+}
+
+bool sampler_open_session(struct sampler *sampler, const struct domprof_open *config,
+                          const bool *cpus, GError **error)
+{
+    struct domprof_request request = {.op = DOMPROF_OP_OPEN, .u.open = *config};
+    const int result = control_call(sampler->control, &request, NULL, 0);
+
+    if (result != 0)
+        return explain_refusal(result, error);
+
+    sampler->ring_pages = config->ring_pages;
+    sampler->rings = g_new0(struct sampler_ring, sampler->xen->cpu_count);
+    for (uint32_t cpu = 0; cpu < sampler->xen->cpu_count; cpu++)
+        if (cpus[cpu] && !add_ring(sampler, cpu, config->event_count, error))
+            return false;
+    return true;
+}
+
+void sampler_close_session(struct sampler *sampler)
+{
+    control_command(sampler->control, DOMPROF_OP_CLOSE);
+    for (uint32_t i = 0; i < sampler->ring_count; i++)
+        xenforeignmemory_unmap(sampler->xen->memory, sampler->rings[i].reader.header,
+                               1 + (size_t)sampler->ring_pages);
+    g_clear_pointer(&sampler->rings, g_free);
+    sampler->ring_count = 0;
+}
+
+bool sampler_start(struct sampler *sampler, GError **error)
+{
+    const int result = control_command(sampler->control, DOMPROF_OP_START);
+
+    return result == 0 || explain_refusal(result, error);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    const int64_t deadline_us = g_get_monotonic_time() + STOP_PATIENCE_US;
+
+    /* If this fails, the sampler has been removed, and its rings turn CLOSED. */
+    control_command(sampler->control, DOMPROF_OP_STOP);
+    for (uint32_t i = 0; i < sampler->ring_count; i++)
+        while (ring_reader_state(&sampler->rings[i].reader) == DOMPROF_RING_LIVE &&
+               g_get_monotonic_time() < deadline_us)
+            g_usleep(STOP_POLL_US);
+}
+
+bool sampler_was_removed(const struct sampler *sampler)
+{
+    return ring_reader_state(&sampler->rings[0].reader) == DOMPROF_RING_CLOSED;
+}
+
+uint64_t sampler_now_ns(const struct sampler *sampler)
+{
+    struct domprof_request request = {.op = DOMPROF_OP_CLOCK};
+
+    control_call(sampler->control, &request, NULL, 0);
+    return request.u.clock.now_ns;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The sampler in Xen, as the agent holds it: loaded, and with a session whose rings are mapped. */
+#pragma once
+
+#include "agent/control.h"
+#include "decode/ring/reader.h"
+
+struct sampler_ring {
+    uint32_t cpu;
+    struct ring_reader reader;
+};
+
+typedef struct sampler {
+    const struct xen *xen;
+    struct control *control;
+    int lock_fd;
+    bool loaded;
+
+    uint32_t ring_pages;
+    uint32_t ring_count;
+    struct sampler_ring *rings;
+} Sampler;
+
+/* Also clears away what a dead agent left. */
+struct sampler *sampler_load(const struct xen *xen, GError **error);
+
+/* Closes the session and takes the sampler out of Xen. */
+bool sampler_unload(struct sampler *sampler, GError **error);
+
+/* Unloads, if that is still to do. Accepts NULL. */
+void sampler_free(struct sampler *sampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+/* `cpus` has an element for each of the host's CPUs. */
+bool sampler_open_session(struct sampler *sampler, const struct domprof_open *config,
+                          const bool *cpus, GError **error);
+void sampler_close_session(struct sampler *sampler);
+
+bool sampler_start(struct sampler *sampler, GError **error);
+
+/* Waits, briefly, until each ring holds all that it will. */
+void sampler_stop(struct sampler *sampler);
+
+/* Whether somebody else has closed the session, as `xen-livepatch replace` does. */
+bool sampler_was_removed(const struct sampler *sampler);
+
+/* Xen system time, or 0 if the sampler is gone. */
+uint64_t sampler_now_ns(const struct sampler *sampler);

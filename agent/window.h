@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads one domain's memory through the sampler's page walker. */
+#pragma once
+
+#include "agent/control.h"
+#include "agent/linux/kernel.h"
+
+struct window {
+    struct guest_memory memory;
+    struct control *control;
+    struct domprof_domain domain;
+};
+
+void window_init(struct window *window, struct control *control,
+                 const struct domprof_domain *domain, uint32_t vcpu_count);
+
+/* Fails, with the reason, for a kind of domain that the walker does not enter. */
+bool window_check(const struct window *window, GError **error);

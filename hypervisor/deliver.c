@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include <asm/msr.h>
+
+#include "deliver.h"
+#include "vcpu.h"
+#include "xen-private.h"
+
+static DEFINE_RCU_READ_LOCK(session_read_lock);
+
+static softirq_handler next_handler;
+
+static void read_current_guest(const struct recipes *recipes,
+                               struct guest_context *guest)
+{
+    struct domain *d = current->domain;
+    const struct domprof_recipe *recipe;
+    struct domprof_vcpu_state state;
+    struct gs_bases bases;
+
+    vcpu_get_gs_bases(&bases);
+    vcpu_get_state(current, &state);
+    guest->entry_va = state.entry_va;
+
+    recipe = recipes_find(recipes, d, state.entry_va);
+    guest->has_task = recipe && state.root_frame &&
+                      task_read(d, recipe, &bases, &guest->task);
+    if ( !guest->has_task )
+        guest->root_frame = state.root_frame;
+}
+
+static uint64_t cf_check resolve(const struct ring *ring,
+                                 const struct staged *staged,
+                                 struct guest_context *guest)
+{
+    const struct sampled_cpu *sampled =
+        container_of(ring, const struct sampled_cpu, ring);
+    const uint64_t now_tsc = rdtsc_ordered();
+    const uint64_t time_ns =
+        get_s_time_fixed(now_tsc) - tsc_ticks2ns(now_tsc - staged->tsc);
+
+    if ( vcpu_still_current(staged) && vcpu_domain_readable(current->domain) )
+        read_current_guest(sampled->recipes, guest);
+
+    return time_ns;
+}
+
+void deliver_counts(struct sampled_cpu *sampled, uint32_t ring_state)
+{
+    const struct stage *stages = sampled->ring.stages;
+    const uint64_t cost_tsc = sampled->softirq_cost_tsc +
+                              sampled->timer_source.rearm_cost_tsc +
+                              ACCESS_ONCE(stages[STAGE_IRQ].cost_tsc) +
+                              ACCESS_ONCE(stages[STAGE_NMI].cost_tsc);
+
+    ring_publish(&sampled->ring, ring_state, tsc_ticks2ns(cost_tsc));
+}
+
+static void deliver(struct sampled_cpu *sampled)
+{
+    const uint64_t start_tsc = rdtsc();
+
+    /* First, so that STOPPED goes out only after the last sample. */
+    const uint32_t ring_state = ACCESS_ONCE(sampled->ring_state);
+
+    ring_produce(&sampled->ring, resolve, NOW());
+    deliver_counts(sampled, ring_state);
+    sampled->softirq_cost_tsc += rdtsc() - start_tsc;
+}
+
+static void cf_check on_softirq(void)
+{
+    struct sampled_cpu *sampled;
+
+    rcu_read_lock(&session_read_lock);
+    sampled = session_this_cpu();
+    if ( sampled )
+        deliver(sampled);
+    rcu_read_unlock(&session_read_lock);
+
+    /* Last, since it may switch to another vCPU and never return. */
+    next_handler();
+}
+
+void deliver_hook(void)
+{
+    next_handler = softirq_handlers[SAMPLER_SOFTIRQ];
+    softirq_handlers[SAMPLER_SOFTIRQ] = on_softirq;
+}
+
+void deliver_unhook(void)
+{
+    softirq_handlers[SAMPLER_SOFTIRQ] = next_handler;
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include <asm/msr.h>
+
+#include <irq_vectors.h>
+
+#include "random.h"
+#include "session.h"
+#include "vcpu.h"
+#include "xen-private.h"
+
+#define RETRY_DELAY MICROSECS(20)
+
+static apic_handler_t *next_handler;
+
+static void take_sample(struct stage *stage, uint8_t event,
+                        const struct cpu_user_regs *regs)
+{
+    const uint64_t start_tsc = rdtsc();
+    struct staged *staged = stage_begin(stage, event);
+
+    if ( staged )
+    {
+        staged->record.header = (struct domprof_record){
+            .type = DOMPROF_RECORD_SAMPLE,
+            .slots = DOMPROF_SLOTS(staged->record.sample),
+            .event = event,
+        };
+        vcpu_note_interrupted(regs, staged);
+        stage_commit(stage);
+    }
+
+    raise_softirq(SAMPLER_SOFTIRQ);
+    stage->cost_tsc += rdtsc() - start_tsc;
+}
+
+static void cf_check on_apic_timer(struct cpu_user_regs *regs)
+{
+    struct sampled_cpu *sampled = session_this_cpu();
+
+    if ( sampled && sampled->timer_source.due &&
+         NOW() >= sampled->timer_source.deadline_ns )
+    {
+        sampled->timer_source.due = false;
+        take_sample(&sampled->ring.stages[STAGE_IRQ],
+                    sampled->timer_source.event, regs);
+    }
+
+    next_handler(regs);
+}
+
+/*
+ * One sample in each period keeps the rate exact. Its place there is random, so
+ * that it does not keep step with a guest's tick, and in the first half, so
+ * that it does not land in the handling of the one before.
+ */
+static void arm(struct timer_source *source)
+{
+    const s_time_t now_ns = NOW();
+
+    source->period_start_ns += source->period_ns;
+    source->deadline_ns = source->period_start_ns +
+                          random_below(&source->random, source->period_ns / 2);
+
+    if ( source->deadline_ns <= now_ns )
+    {
+        const s_time_t missed_ns =
+            ((now_ns - source->deadline_ns) / source->period_ns + 1) *
+            source->period_ns;
+
+        source->period_start_ns += missed_ns;
+        source->deadline_ns += missed_ns;
+    }
+
+    source->due = true;
+    set_timer(&source->timer, source->deadline_ns);
+}
+
+static void cf_check on_expiry(void *data)
+{
+    struct timer_source *source = data;
+    const uint64_t start_tsc = rdtsc();
+
+    /* The CPU went offline; timer_source_check() takes it from here. */
+    if ( source->cpu != smp_processor_id() )
+        return;
+
+    local_irq_disable();
+    if ( source->due )
+        /* Xen found the timer expired without an interrupt: ask for one. */
+        set_timer(&source->timer, NOW() + RETRY_DELAY);
+    else if ( source->running )
+        arm(source);
+    local_irq_enable();
+
+    source->rearm_cost_tsc += rdtsc() - start_tsc;
+}
+
+void timer_source_init(struct timer_source *source, unsigned int cpu,
+                       uint8_t event, s_time_t period_ns)
+{
+    source->cpu = cpu;
+    source->event = event;
+    source->period_ns = period_ns;
+    source->random = rdtsc();
+    init_timer(&source->timer, on_expiry, source, cpu);
+}
+
+void timer_source_destroy(struct timer_source *source)
+{
+    kill_timer(&source->timer);
+}
+
+void timer_source_start(struct timer_source *source)
+{
+    source->running = true;
+    source->period_start_ns = NOW() - source->period_ns;
+    arm(source);
+}
+
+void timer_source_stop(struct timer_source *source)
+{
+    source->running = false;
+    source->due = false;
+    stop_timer(&source->timer);
+}
+
+void timer_source_check(struct timer_source *source)
+{
+    if ( read_atomic(&source->timer.cpu) == source->cpu )
+        return;
+
+    migrate_timer(&source->timer, source->cpu);
+    timer_source_start(source);
+}
+
+void timer_source_hook(void)
+{
+    next_handler = direct_apic_vector[LOCAL_TIMER_VECTOR];
+    direct_apic_vector[LOCAL_TIMER_VECTOR] = on_apic_timer;
+}
+
+void timer_source_unhook(void)
+{
+    direct_apic_vector[LOCAL_TIMER_VECTOR] = next_handler;
+}

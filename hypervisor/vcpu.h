@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A vCPU's state, wherever PV, SVM and VMX keep it. */
+#ifndef DOMPROF_VCPU_H
+#define DOMPROF_VCPU_H
+
+#include <xen/sched.h>
+
+#include "stage.h"
+#include "task.h"
+
+/* Interrupt or NMI context: notes the time, the owner and the frame's address.
+ */
+void vcpu_note_interrupted(const struct cpu_user_regs *regs,
+                           struct staged *staged);
+
+/* Whether `current` is the sample's vCPU, and has not run since. */
+bool vcpu_still_current(const struct staged *staged);
+
+/* False for 32-bit PV guests and for those that may run guests of their own. */
+bool vcpu_domain_readable(const struct domain *d);
+
+/* For any vCPU of a readable domain. */
+void vcpu_get_state(const struct vcpu *v, struct domprof_vcpu_state *state);
+
+/* Softirq context, for `current`. Also brings vcpu_get_state() up to date. */
+void vcpu_get_gs_bases(struct gs_bases *bases);
+
+#endif

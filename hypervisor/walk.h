@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The one way that the sampler reads a guest: a walk of its 4-level page tables
+ * that writes nothing, populates nothing and reaches only the guest's own RAM.
+ * Any root is safe to walk from, even a stale or false one. Not for interrupt
+ * context, nor under a p2m lock.
+ */
+#ifndef DOMPROF_WALK_H
+#define DOMPROF_WALK_H
+
+#include <xen/types.h>
+
+#define WALK_LEVELS 4U
+
+struct domain;
+
+struct held_frame {
+    uint64_t frame;
+    struct page_info *page;
+    const void *va; /* NULL if nothing is held. */
+};
+
+/* Keeps the last path, so that nearby reads take no new references. */
+struct walk {
+    struct domain *domain;
+    uint64_t root_frame;
+    struct held_frame path[WALK_LEVELS + 1]; /* The data page, then L1 to L4. */
+};
+
+/* The byte at `guest_va`, valid to the end of its page and until the next call.
+ */
+const void *walk_map(struct walk *walk, uint64_t guest_va);
+
+bool walk_read(struct walk *walk, uint64_t guest_va, void *buffer, size_t size);
+
+void walk_end(struct walk *walk);
+
+/* The frame of a CR3 value, whatever its PCID, no-flush and LAM bits. */
+uint64_t walk_cr3_frame(uint64_t cr3);
+
+/* From ram.c: maps `held->frame` if it is plain RAM of the domain's own. */
+bool ram_hold(struct domain *d, struct held_frame *held);
+void ram_release(struct held_frame *held);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the agent says of a Xen that the lab cannot boot: one without live patching. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <errno.h>
+#include <string.h>
+
+#include "agent/livepatch.h"
+
+static int xen_errno;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it replaces libxenctrl's. */
+int xc_livepatch_get(xc_interface *xch G_GNUC_UNUSED, char *name G_GNUC_UNUSED,
+                     xen_livepatch_status_t *status G_GNUC_UNUSED)
+{
+    errno = xen_errno;
+    return -1;
+}
+
+static void a_xen_without_live_patching_is_named(void **state G_GNUC_UNUSED)
+{
+    const struct xen xen = {0};
+    g_autoptr(GError) error = NULL;
+
+    xen_errno = ENOENT;
+    assert_true(livepatch_check_support(&xen, &error));
+    xen_errno = ENOSYS;
+    assert_false(livepatch_check_support(&xen, &error));
+    assert_non_null(strstr(error->message, "CONFIG_LIVEPATCH"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_xen_without_live_patching_is_named)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

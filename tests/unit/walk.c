@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The sampler's page walker and task recipe, on a few pages of made-up guest memory. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <glib.h>
+#include <string.h>
+
+#include "hypervisor/task.h"
+#include "hypervisor/walk.h"
+
+#define PRESENT   0x01U
+#define LARGE     0x80U
+#define NO_EXEC   ((uint64_t)1 << 63)
+#define KERNEL_VA 0xffff888000000000U /* Slot 273 of L4, and slot 0 below. */
+#define PAGE      ((uint64_t)DOMPROF_PAGE_BYTES)
+
+/* Only these frames are the guest's. */
+enum {
+    L4 = 2,
+    L3,
+    L2,
+    L1,
+    CPU0,
+    CPU1,
+    TASK_END,
+    TASK_START,
+    FRAMES
+};
+
+static uint64_t ram[FRAMES][DOMPROF_PAGE_BYTES / sizeof(uint64_t)];
+static int frames_held;
+
+static const struct domprof_recipe recipe = {
+    .root_frame = L4,
+    .percpu_self = 8,
+    .percpu_current = 16,
+    .task_pid = 0,
+    .task_tid = 4,
+    .task_start = 8,
+    .task_comm = PAGE - 8, /* Across two pages, whose frames are not in order. */
+};
+
+bool ram_hold(struct domain *d G_GNUC_UNUSED, struct held_frame *held)
+{
+    if (held->frame >= FRAMES)
+        return false;
+    held->va = ram[held->frame];
+    frames_held++;
+    return true;
+}
+
+void ram_release(struct held_frame *held)
+{
+    frames_held -= held->va != NULL;
+    held->va = NULL;
+}
+
+static int build_guest(void **state G_GNUC_UNUSED)
+{
+    static const int pages[] = {CPU0, CPU1, TASK_START, TASK_END};
+
+    memset(ram, 0, sizeof(ram));
+    ram[L4][273] = L3 * PAGE | PRESENT;
+    ram[L3][0] = L2 * PAGE | PRESENT;
+    ram[L2][0] = L1 * PAGE | PRESENT;
+    for (size_t i = 0; i < G_N_ELEMENTS(pages); i++)
+        ram[L1][i] = pages[i] * PAGE | PRESENT | NO_EXEC;
+
+    ram[CPU0][1] = KERNEL_VA;
+    ram[CPU0][2] = KERNEL_VA + 2 * PAGE;
+    ram[CPU1][1] = KERNEL_VA + PAGE;
+    ram[CPU1][2] = KERNEL_VA + 2 * PAGE;
+    ram[TASK_START][0] = (uint64_t)43 << 32 | 42;
+    ram[TASK_START][1] = 777;
+    memcpy(&ram[TASK_START][511], (char[8]){"postgres"}, 8);
+    memcpy(&ram[TASK_END][0], "ql\0old!", 8);
+    return 0;
+}
+
+static bool read_word(uint64_t root_frame, uint64_t guest_va, uint64_t *word)
+{
+    struct walk walk = {.root_frame = root_frame};
+    const bool ok = walk_read(&walk, guest_va, word, sizeof(*word));
+
+    walk_end(&walk);
+    assert_int_equal(frames_held, 0);
+    return ok;
+}
+
+static void large_pages_are_followed(void **state G_GNUC_UNUSED)
+{
+    const uint64_t pat_bit = 0x1000;
+    uint64_t word;
+
+    ram[L2][1] = pat_bit | LARGE | PRESENT;
+    assert_true(read_word(L4, KERNEL_VA + (1 << 21) + TASK_START * PAGE + 8, &word));
+    assert_int_equal(word, 777);
+
+    ram[L3][1] = LARGE | PRESENT;
+    assert_true(read_word(L4, KERNEL_VA + (1 << 30) + CPU0 * PAGE + 8, &word));
+    assert_int_equal(word, KERNEL_VA);
+}
+
+static void what_is_not_mapped_ram_is_refused(void **state G_GNUC_UNUSED)
+{
+    uint64_t word;
+
+    assert_true(read_word(L4, KERNEL_VA, &word));
+    assert_false(read_word(L4, KERNEL_VA & ~NO_EXEC, &word)); /* Not canonical. */
+    assert_false(read_word(L4, KERNEL_VA + 4 * PAGE - 4, &word));
+    assert_false(read_word(FRAMES, KERNEL_VA, &word));
+
+    ram[L1][0] = FRAMES * PAGE | PRESENT;
+    assert_false(read_word(L4, KERNEL_VA, &word));
+    ram[L1][1] &= ~(uint64_t)PRESENT;
+    assert_false(read_word(L4, KERNEL_VA + PAGE, &word));
+    ram[L4][0] = LARGE | PRESENT;
+    assert_false(read_word(L4, 0, &word));
+}
+
+static void a_table_that_maps_itself_ends(void **state G_GNUC_UNUSED)
+{
+    uint64_t word;
+
+    ram[L4][0] = L4 * PAGE | PRESENT;
+    assert_true(read_word(L4, 0, &word));
+    assert_int_equal(word, ram[L4][0]);
+}
+
+static void cr3_flags_do_not_change_the_root(void **state G_GNUC_UNUSED)
+{
+    assert_int_equal(walk_cr3_frame(0x12344000), 0x12344);
+    assert_int_equal(walk_cr3_frame(0x12344000 | 0x801), 0x12344);
+    assert_int_equal(walk_cr3_frame(0x12344000 | 0x801 | NO_EXEC), 0x12344);
+}
+
+static bool find_task(struct gs_bases bases)
+{
+    const struct domprof_task expected = {42, 43, 777, "postgresql"};
+    struct domprof_task task;
+    const bool found = task_read(NULL, &recipe, &bases, &task);
+
+    assert_int_equal(frames_held, 0);
+    if (found)
+        assert_memory_equal(&task, &expected, sizeof(task));
+    return found;
+}
+
+static void the_task_is_found_from_either_gs_base(void **state G_GNUC_UNUSED)
+{
+    assert_true(find_task((struct gs_bases){1, {KERNEL_VA}}));
+    assert_true(find_task((struct gs_bases){2, {KERNEL_VA, 0x7f0000001000}}));
+    assert_true(find_task((struct gs_bases){2, {0, KERNEL_VA}}));
+    assert_true(find_task((struct gs_bases){2, {KERNEL_VA, KERNEL_VA}}));
+}
+
+static void a_doubtful_task_is_no_task(void **state G_GNUC_UNUSED)
+{
+    assert_false(find_task((struct gs_bases){2, {KERNEL_VA, KERNEL_VA + PAGE}}));
+    assert_false(find_task((struct gs_bases){1, {KERNEL_VA + 8}}));
+    ram[CPU0][2] = 0;
+    assert_false(find_task((struct gs_bases){1, {KERNEL_VA}}));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(large_pages_are_followed, build_guest),
+        cmocka_unit_test_setup(what_is_not_mapped_ram_is_refused, build_guest),
+        cmocka_unit_test_setup(a_table_that_maps_itself_ends, build_guest),
+        cmocka_unit_test(cr3_flags_do_not_change_the_root),
+        cmocka_unit_test_setup(the_task_is_found_from_either_gs_base, build_guest),
+        cmocka_unit_test_setup(a_doubtful_task_is_no_task, build_guest),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
