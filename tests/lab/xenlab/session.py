@@ -44,7 +44,7 @@ class _Session:
 
     def _with_console(self, message):
         self._relay()
-        console = tail(self._console_text.decode(errors="replace"))
+        console = tail(self._console_text.replace(b"\r", b"").decode(errors="replace"))
         return f"{message}. The console log ends:\n{console}"
 
     def _wait(self, seconds):
