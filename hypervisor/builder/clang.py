@@ -7,6 +7,7 @@ from . import payload
 
 # What shapes the language and the headers. The rest is about gcc's code and warnings.
 SHARED_FLAGS = ("-D", "-U", "-I", "-O", "-std=", "-m64", "-nostdinc", "-fno-builtin")
+ASSEMBLY_ONLY_FLAG = "-D__OBJECT_LABEL__"
 
 
 def _flags(xen):
@@ -18,7 +19,7 @@ def _flags(xen):
             flags += [flag, next(gcc_flags).rpartition("include/")[2]]
         elif flag.startswith("-I") and not flag.startswith("-I/"):
             flags += ["-isystem", str(xen / flag.removeprefix("-I"))]
-        elif flag.startswith(SHARED_FLAGS):
+        elif flag.startswith(SHARED_FLAGS) and not flag.startswith(ASSEMBLY_ONLY_FLAG):
             flags.append(flag)
     return flags
 

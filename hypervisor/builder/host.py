@@ -13,10 +13,10 @@ def running_image(sysfs=Path("/sys/hypervisor"), boot=Path("/boot")):
         raise BuildError("this machine is not running under Xen. Run this in dom0, or name "
                          "the hypervisor to build for with --xen or --package.")
     try:
-        build_id = bytes.fromhex((sysfs / "properties/buildid").read_text())
-    except (OSError, ValueError):
-        build_id = None
-    if not build_id:
+        build_id = (sysfs / "properties/buildid").read_bytes()  # Raw bytes, not hex.
+    except OSError:
+        build_id = b""
+    if build_id in (b"", b"<denied>"):
         raise BuildError(f"Xen does not tell its build-id in {sysfs}/properties/buildid. "
                          "Run this in dom0, or name the hypervisor's image with --xen.")
 

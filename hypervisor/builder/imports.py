@@ -8,7 +8,9 @@ from .system import BuildError
 
 
 def _efi_spellings(name, efi):
-    """xen.efi keeps only the start of a long file name: common/softirq#x for common/softirq.c#x."""
+    """xen.efi cuts some file names short: common/softirq#x stands for common/softirq.c#x."""
+    if name in efi.offset_of:
+        return [symbol.name for symbol in efi.symbols if symbol.name == name]
     file, _, local = name.partition("#")
     return [symbol.name for symbol in efi.symbols
             if symbol.name.endswith(f"#{local}") and file.startswith(symbol.name.partition("#")[0])]
