@@ -3,6 +3,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 from . import debian, guests
@@ -56,7 +57,7 @@ def _add_domprof(archive, efi, work):
     payloads.mkdir(parents=True, exist_ok=True)
     image = debian.xen() / debian.XEN_IMAGE
     run(CHECKOUT / "hypervisor/build-payload", "--xen", f"{image}.{'efi' if efi else 'gz'}",
-        "--config", f"{image}.config", "-o", payloads)
+        "--config", f"{image}.config", "-o", payloads, stderr=sys.stderr)
     archive.add_tree("/", tree)
 
 

@@ -33,12 +33,13 @@ def require(*programs):
         raise missing(", ".join(absent))
 
 
-def run(*argv, **options):
-    """Return a program's output. Its diagnostics are shown only if it fails."""
+def run(*argv, stderr=subprocess.PIPE, **options):
+    """Return a program's output. By default its diagnostics are shown only if it fails."""
     argv = [str(word) for word in argv]
     require(argv[0])
-    result = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                            errors="replace", check=False, **options)
+    result = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr,
+                            text=True, errors="replace", check=False, **options)
     if result.returncode:
-        raise LabError(f"`{' '.join(argv)}` failed:\n{tail(result.stdout + result.stderr)}")
+        output = tail(result.stdout + (result.stderr or ""))
+        raise LabError(f"`{' '.join(argv)}` failed\n{output}".rstrip())
     return result.stdout
