@@ -23,12 +23,25 @@ struct u64map {
     uint64_t seed;
 };
 
-/* The entry that holds `key`, or the free one where it belongs. The map must have entries. */
-static inline struct u64map_entry *u64map_probe(const struct u64map *map, uint64_t key)
+static inline size_t u64map_home(const struct u64map *map, uint64_t key)
 {
     const unsigned __int128 product = (unsigned __int128)(key ^ map->seed) * 0x9e3779b97f4a7c15U;
     const uint64_t folded = (uint64_t)(product >> 64) ^ (uint64_t)product;
-    size_t index = ((folded * 0xd6e8feb86659fd93U) >> 32) & map->mask;
+
+    return ((folded * 0xd6e8feb86659fd93U) >> 32) & map->mask;
+}
+
+/* Starts the cache miss of a look-up that is soon to come. */
+static inline void u64map_prefetch(const struct u64map *map, uint64_t key)
+{
+    __builtin_prefetch((const void *)((uintptr_t)map->entries +
+                                      u64map_home(map, key) * sizeof(struct u64map_entry)));
+}
+
+/* The entry that holds `key`, or the free one where it belongs. The map must have entries. */
+static inline struct u64map_entry *u64map_probe(const struct u64map *map, uint64_t key)
+{
+    size_t index = u64map_home(map, key);
 
     while (map->entries[index].used && map->entries[index].key != key)
         index = (index + 1) & map->mask;

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/base/output.h"
+
+#include <errno.h>
+
+struct output *output_open(FILE *stream)
+{
+    struct output *output = g_new0(struct output, 1);
+
+    output->stream = stream;
+    return output;
+}
+
+static void write_through(struct output *output, const char *bytes, size_t size)
+{
+    if (output->write_errno)
+        return;
+    if (fwrite(bytes, 1, size, output->stream) != size || fflush(output->stream) != 0) {
+        output->write_errno = errno;
+        clearerr(output->stream);
+    }
+}
+
+void output_spill(struct output *output, const char *bytes, size_t size)
+{
+    write_through(output, output->buffer, output->used);
+    output->used = 0;
+    if (size > sizeof(output->buffer)) {
+        write_through(output, bytes, size);
+    } else {
+        memcpy(output->buffer, bytes, size);
+        output->used = size;
+    }
+}
+
+bool output_close(struct output *output, GError **error)
+{
+    write_through(output, output->buffer, output->used);
+
+    const int cause = output->write_errno;
+
+    g_free(output);
+    return !cause || cause == EPIPE ||
+           failure(error, "cannot write the output: %s", g_strerror(cause));
+}
+
+void output_spaces(struct output *output, size_t count)
+{
+    static const char spaces[] = "                                ";
+
+    while (count > 0) {
+        const size_t size = MIN(count, sizeof(spaces) - 1);
+
+        output_bytes(output, spaces, size);
+        count -= size;
+    }
+}
+
+void output_fixed(struct output *output, uint64_t value, unsigned decimals, unsigned width)
+{
+    char text[sizeof("18446744073709551615.")];
+    char *const end = text + sizeof(text);
+    char *start = end;
+
+    g_assert(decimals < sizeof(text) - 2);
+    for (unsigned place = 0; value > 0 || place <= decimals; place++, value /= 10) {
+        if (decimals && place == decimals)
+            *--start = '.';
+        *--start = (char)('0' + value % 10);
+    }
+    if (width > end - start)
+        output_spaces(output, width - (end - start));
+    output_bytes(output, start, end - start);
+}
+
+void output_printf(struct output *output, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    output_text(output, text);
+}

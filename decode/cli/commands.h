@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands of the program domprof, as struct command runs them. */
+#pragma once
+
+#include "decode/base/error.h"
+
+bool run_report(int argc, const char **argv, GError **error);
+bool run_script(int argc, const char **argv, GError **error);
+/* Hands a command that needs Xen's libraries to domprof-agent. Returns only on failure. */
+bool run_in_agent(int argc, const char **argv, GError **error);

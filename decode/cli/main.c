@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/cli/command.h"
+#include "decode/cli/commands.h"
+
+int main(int argc, const char **argv)
+{
+    static const struct command commands[] = {
+        {"doctor", "say what this host can do, and how to get what it lacks", run_in_agent},
+        {"record", "sample this Xen host into a recording", run_in_agent},
+        {"report", "sum a recording by domain, task, function or other keys", run_report},
+        {"script", "print a recording's samples one by one", run_script},
+    };
+
+    return command_main(commands, G_N_ELEMENTS(commands), argc, argv);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the commands that read a recording share: its name, the event, filters and the format. */
+#pragma once
+
+#include "decode/cli/command.h"
+#include "decode/report/dictionary.h"
+#include "decode/report/filter.h"
+
+/* A zeroed one is ready for reading_parse_options(). */
+typedef struct reading {
+    char *path;
+    char *event_name; /* NULL without -e. */
+    enum output_format format;
+    struct filter_request request;
+
+    /* Set by reading_open(). */
+    struct recording *recording;
+    uint32_t event_index; /* The first, without -e. */
+    struct filter filter;
+} Reading;
+
+/* Parses the shared options, and the command's own. */
+bool reading_parse_options(struct reading *reading, int argc, const char **argv,
+                           const struct poptOption *own_options, bool offers_csv, GError **error);
+bool reading_open(struct reading *reading, bool with_stacks, GError **error);
+/* Comes after the output: warns if the recording was cut, and fails if it was damaged. */
+bool reading_conclude(const struct reading *reading, GError **error);
+
+void reading_clear(struct reading *reading);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/cli/commands.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define AGENT_NAME "domprof-agent"
+
+bool run_in_agent(int argc, const char **argv, GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+
+    if (!self)
+        return false;
+
+    g_autofree char *folder = g_path_get_dirname(self);
+    g_autofree char *built = g_build_filename(folder, AGENT_NAME, NULL);
+    g_autofree char *installed = g_canonicalize_filename("../libexec/domprof/" AGENT_NAME, folder);
+    const char *agent = g_file_test(built, G_FILE_TEST_EXISTS) ? built : installed;
+
+    if (!g_file_test(agent, G_FILE_TEST_EXISTS))
+        return failure(error,
+                       "`domprof %s` needs the program " AGENT_NAME ", which is neither %s nor %s; "
+                       "run `make` or `make install` in the Xen host's dom0",
+                       argv[0], built, installed);
+
+    g_autofree const char **arguments = g_new0(const char *, argc + 2);
+
+    arguments[0] = agent;
+    memcpy(&arguments[1], argv, argc * sizeof(*argv));
+    execv(agent, (char *const *)arguments);
+    return failure(error, "cannot run %s: %s", agent, g_strerror(errno));
+}

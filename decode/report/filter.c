@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/report/filter.h"
+
+#include "decode/report/dictionary.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MAX_SECONDS       1e9
+#define MAX_LISTED_VALUES 20U
+
+/* One key's lists on their way to a verdict for each id. */
+struct choice {
+    const struct recording *recording;
+    const struct key *key;
+    uint32_t id_count;
+    bool *chosen;
+};
+
+/* An empty text leaves *ns alone. */
+static bool parse_seconds(char *text, uint64_t *ns)
+{
+    char *end;
+
+    if (!*g_strstrip(text))
+        return true;
+
+    const double seconds = g_ascii_strtod(text, &end);
+
+    if (end == text || (*end && !g_str_equal(end, "s")) ||
+        !(seconds >= 0 && seconds <= MAX_SECONDS))
+        return false;
+    *ns = llround(seconds * 1e9);
+    return true;
+}
+
+bool filter_parse_time(struct filter_request *request, const char *text, GError **error)
+{
+    g_auto(GStrv) sides = g_strsplit(text ? text : ",", ",", -1);
+    uint64_t to_ns = UINT64_MAX;
+
+    request->from_ns = 0;
+    if (g_strv_length(sides) != 2 || !parse_seconds(sides[0], &request->from_ns) ||
+        !parse_seconds(sides[1], &to_ns))
+        return misuse(error,
+                      "--time takes FROM,TO in seconds from the start, such as '1.5,3', '10,' or "
+                      "',2', and not '%s'",
+                      text);
+    if (to_ns <= request->from_ns)
+        return misuse(error, "--time %s is empty: TO must be later than FROM", text);
+    request->span_ns = to_ns == UINT64_MAX ? UINT64_MAX : to_ns - request->from_ns;
+    return true;
+}
+
+static bool parse_number(enum key_type type, const char *text, guint64 *number)
+{
+    const bool has_prefix = type == KEY_IS_ADDRESS && g_ascii_strncasecmp(text, "0x", 2) == 0;
+
+    return g_ascii_string_to_unsigned(text + (has_prefix ? 2 : 0), type == KEY_IS_ADDRESS ? 16 : 10,
+                                      0, UINT64_MAX, number, NULL);
+}
+
+/* "N" or "LOW-HIGH". */
+static bool parse_range(enum key_type type, const char *word, guint64 *low, guint64 *high)
+{
+    g_auto(GStrv) ends = g_strsplit(word, "-", 2);
+
+    return ends[0] && parse_number(type, ends[0], low) &&
+           parse_number(type, ends[1] ? ends[1] : ends[0], high);
+}
+
+static bool is_same(const char *name, const char *word)
+{
+    return g_str_equal(name, word);
+}
+
+static bool is_same_but_for_case(const char *name, const char *word)
+{
+    return g_ascii_strcasecmp(name, word) == 0;
+}
+
+static bool is_file_name(const char *path, const char *word)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash && g_str_equal(slash + 1, word);
+}
+
+/* Chooses the ids whose value of `key` is `word`, and returns whether there are any. */
+static bool choose_by(const struct choice *choice, const struct key *key, const char *word,
+                      bool (*matches)(const char *name, const char *word))
+{
+    const bool wants_unknown = g_str_equal(word, KEY_UNKNOWN_TEXT);
+    guint64 low = 0;
+    guint64 high = 0;
+    bool found = false;
+
+    if (key->type != KEY_IS_NAME && !wants_unknown && !parse_range(key->type, word, &low, &high))
+        return false;
+    for (uint32_t id = 0; id < choice->id_count; id++) {
+        const struct key_value value = key->value(choice->recording, id);
+        bool is_match = wants_unknown;
+
+        if (value.known && key->type == KEY_IS_NAME)
+            is_match = matches(value.name, word);
+        else if (value.known)
+            is_match = !wants_unknown && value.number >= low && value.number <= high;
+        choice->chosen[id] |= is_match;
+        found |= is_match;
+    }
+    return found;
+}
+
+/* A value's own spelling wins over the other ways to name one. */
+static bool choose_word(const struct choice *choice, const char *word)
+{
+    if (choose_by(choice, choice->key, word, is_same))
+        return true;
+    switch (choice->key - all_keys) {
+    case KEY_DOMAIN:
+        return choose_by(choice, &all_keys[KEY_DOMID], word, is_same) ||
+               choose_by(choice, &all_keys[KEY_UUID], word, is_same_but_for_case);
+    case KEY_UUID:
+        return choose_by(choice, choice->key, word, is_same_but_for_case);
+    case KEY_DSO:
+        return choose_by(choice, choice->key, word, is_file_name);
+    case KEY_MODE:
+        /* That no time went to a mode is an answer, and no slip of the user's. */
+        return choose_by(choice, choice->key, word, is_same_but_for_case) ||
+               g_strv_contains(mode_names, word);
+    default:
+        return false;
+    }
+}
+
+/* Lists the values that there are, starting with those that resemble `word`. */
+static bool refuse_word(const struct choice *choice, const char *word, GError **error)
+{
+    struct dictionary *dictionary = dictionary_new(choice->recording, choice->key);
+    g_autoptr(GString) list = g_string_new(NULL);
+    uint32_t listed = 0;
+
+    for (uint32_t id = choice->key->column == COLUMN_CPU ? 0 : 1; id < choice->id_count; id++)
+        dictionary_value(dictionary, id);
+
+    const uint32_t count = dictionary_count(dictionary);
+
+    for (int wants_alike = 1; wants_alike >= 0; wants_alike--) {
+        for (uint32_t value = 1; value <= count && listed < MAX_LISTED_VALUES; value++) {
+            const char *text = dictionary_spell(dictionary, value, OUTPUT_TEXT).text;
+
+            if ((strcasestr(text, word) != NULL) == wants_alike)
+                g_string_append_printf(list, "%s%s", listed++ ? ", " : "", text);
+        }
+    }
+    if (listed < count)
+        g_string_append_printf(list, " and %u more, which `domprof report -s %s` lists",
+                               count - listed, choice->key->name);
+    dictionary_free(dictionary);
+    return failure(error, "%s has no %s '%s'; it has %s", choice->recording->path,
+                   choice->key->name, word, count ? list->str : "no samples");
+}
+
+static bool choose_list(const struct choice *choice, const char *list, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(list, ",", -1);
+
+    /* Names may hold commas and spaces, so the list is first tried as one name. */
+    if (choose_word(choice, list))
+        return true;
+    if (!words[0])
+        return refuse_word(choice, list, error);
+    for (char **word = words; *word; word++) {
+        if (!choose_word(choice, *word) && !choose_word(choice, g_strstrip(*word)))
+            return refuse_word(choice, *word, error);
+    }
+    return true;
+}
+
+static bool add_key(struct filter *filter, const struct recording *recording, const struct key *key,
+                    char *const *lists, GError **error)
+{
+    const uint32_t id_count = recording_id_count(recording, key->column);
+    g_autofree bool *chosen = g_new0(bool, id_count);
+    const struct choice choice = {recording, key, id_count, chosen};
+
+    for (; *lists; lists++) {
+        if (!choose_list(&choice, *lists, error))
+            return false;
+    }
+    if (!filter->rejects[key->column])
+        filter->rejects[key->column] = g_new0(bool, id_count);
+    for (uint32_t id = 0; id < id_count; id++)
+        filter->rejects[key->column][id] |= !chosen[id];
+    filter->columns |= COLUMN_BIT(key->column);
+    return true;
+}
+
+static bool add_time(struct filter *filter, const struct recording *recording,
+                     const struct filter_request *request, GError **error)
+{
+    const uint64_t start_ns = recording->host.start_ns;
+    const uint64_t duration_ns = recording->end_ns - start_ns;
+
+    if (request->from_ns > duration_ns)
+        return failure(error, "%s lasts %.3f s, and --time counts seconds from its start",
+                       recording->path, (double)duration_ns / 1e9);
+    if (request->from_ns > 0)
+        filter->first_ns = start_ns + request->from_ns;
+    if (request->span_ns <= duration_ns - request->from_ns)
+        filter->last_ns = start_ns + request->from_ns + request->span_ns - 1;
+    if (filter->first_ns > 0 || filter->last_ns < UINT64_MAX)
+        filter->columns |= COLUMN_BIT(COLUMN_TIME);
+    return true;
+}
+
+bool filter_init(struct filter *filter, const struct recording *recording,
+                 const struct filter_request *request, GError **error)
+{
+    *filter = (struct filter){.last_ns = UINT64_MAX};
+    for (size_t i = 0; i < KEY_COUNT; i++) {
+        if (request->lists[i] &&
+            !add_key(filter, recording, &all_keys[i], request->lists[i], error))
+            return false;
+    }
+    return add_time(filter, recording, request, error);
+}
+
+void filter_clear(struct filter *filter)
+{
+    for (unsigned kind = 0; kind < COLUMN_KINDS; kind++)
+        g_clear_pointer(&filter->rejects[kind], g_free);
+}

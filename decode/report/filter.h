@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Which samples count. The user's words are matched against the recording's
+ * tables once, which leaves a verdict for each id. A sample passes if it has one
+ * of the listed values of every filtered key, and lies in the span of time.
+ */
+#pragma once
+
+#include "decode/report/key.h"
+
+/* The filters as typed. */
+struct filter_request {
+    char **lists[KEY_COUNT]; /* Comma lists, one for each use of the flag; or NULL. */
+    uint64_t from_ns;        /* From the start of the recording. */
+    uint64_t span_ns;        /* UINT64_MAX if the end is open. */
+};
+
+struct filter {
+    uint32_t columns; /* Those that filter_passes() looks at. */
+    bool *rejects[COLUMN_KINDS];
+    uint64_t first_ns, last_ns;
+};
+
+/* Takes "FROM,TO" in seconds, with either side open; or NULL for all of the time. */
+bool filter_parse_time(struct filter_request *request, const char *text, GError **error);
+
+/* Call filter_clear() whether or not this succeeds. */
+bool filter_init(struct filter *filter, const struct recording *recording,
+                 const struct filter_request *request, GError **error);
+void filter_clear(struct filter *filter);
+
+static inline bool filter_overlaps(const struct filter *filter, const struct batch_head *head)
+{
+    return head->last_ns >= filter->first_ns && head->first_ns <= filter->last_ns;
+}
+
+static inline bool filter_passes(const struct filter *filter, const struct batch *batch,
+                                 uint32_t index)
+{
+    for (uint32_t columns = filter->columns; columns; columns &= columns - 1) {
+        const unsigned kind = __builtin_ctz(columns);
+        const uint64_t value = batch->columns[kind][index];
+
+        if (kind == COLUMN_TIME ? value < filter->first_ns || value > filter->last_ns
+                                : filter->rejects[kind][value])
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/report/grouping.h"
+
+#include "decode/base/u64map.h"
+
+#include <string.h>
+
+/* How many samples ahead the hash table is fetched, to overlap its cache misses. */
+#define PREFETCH_DISTANCE 16
+
+/*
+ * One column's step on the way to a row: a group of the step before, and a class
+ * of this column, make a group of this step. The last step's groups are the rows.
+ */
+struct step {
+    enum column_kind column;
+    size_t key_count;
+    struct dictionary *dictionaries[KEY_COUNT];
+
+    uint32_t *class_of_id;  /* 0 until the id is met. */
+    struct u64map prefixes; /* Numbers the lists of values, a key at a time. */
+    struct u64map classes;  /* By whole list. */
+    GArray *class_values;   /* key_count values a class */
+
+    struct u64map groups;
+    GArray *group_parts; /* struct parts */
+};
+
+struct parts {
+    uint32_t earlier_group; /* 0 in the first step. */
+    uint32_t class;
+};
+
+/* The location is last, so that grouping_move() has one step to take. */
+static const enum column_kind step_order[] = {COLUMN_CPU, COLUMN_CONTEXT, COLUMN_LOCATION};
+
+struct grouping {
+    size_t step_count;
+    struct step steps[G_N_ELEMENTS(step_order)];
+    struct {
+        size_t step, place;
+    } homes[KEY_COUNT]; /* Of each key in the list. */
+    uint32_t classes[FORMAT_MAX_CHUNK_SAMPLES];
+};
+
+struct grouping *grouping_new(const struct recording *recording, const struct key_list *keys)
+{
+    struct grouping *grouping = g_new0(struct grouping, 1);
+
+    for (size_t order = 0; order < G_N_ELEMENTS(step_order); order++) {
+        struct step *step = &grouping->steps[grouping->step_count];
+
+        step->column = step_order[order];
+        for (size_t i = 0; i < keys->count; i++) {
+            if (keys->keys[i]->column != step->column)
+                continue;
+            grouping->homes[i].step = grouping->step_count;
+            grouping->homes[i].place = step->key_count;
+            step->dictionaries[step->key_count++] = dictionary_new(recording, keys->keys[i]);
+        }
+        if (step->key_count == 0)
+            continue;
+        step->class_of_id = g_new0(uint32_t, recording_id_count(recording, step->column));
+        step->class_values = g_array_new(FALSE, FALSE, step->key_count * sizeof(uint32_t));
+        step->group_parts = g_array_new(FALSE, FALSE, sizeof(struct parts));
+        grouping->step_count++;
+    }
+    g_assert(grouping->step_count > 0);
+    return grouping;
+}
+
+void grouping_free(struct grouping *grouping)
+{
+    if (!grouping)
+        return;
+    for (struct step *step = grouping->steps; step < grouping->steps + grouping->step_count;
+         step++) {
+        for (size_t i = 0; i < step->key_count; i++)
+            dictionary_free(step->dictionaries[i]);
+        g_free(step->class_of_id);
+        u64map_clear(&step->prefixes);
+        u64map_clear(&step->classes);
+        u64map_clear(&step->groups);
+        g_array_unref(step->class_values);
+        g_array_unref(step->group_parts);
+    }
+    g_free(grouping);
+}
+
+uint32_t grouping_columns(const struct grouping *grouping)
+{
+    uint32_t columns = 0;
+
+    for (size_t i = 0; i < grouping->step_count; i++)
+        columns |= COLUMN_BIT(grouping->steps[i].column);
+    return columns;
+}
+
+static uint32_t number_pair(struct u64map *map, uint32_t first, uint32_t second)
+{
+    uint32_t *slot = u64map_slot(map, u64map_pair(first, second));
+
+    if (!*slot)
+        *slot = map->count;
+    return *slot;
+}
+
+static uint32_t classify(struct step *step, uint32_t id)
+{
+    uint32_t values[KEY_COUNT];
+    uint32_t list = 0;
+
+    for (size_t i = 0; i < step->key_count; i++) {
+        values[i] = dictionary_value(step->dictionaries[i], id);
+        list = number_pair(i + 1 < step->key_count ? &step->prefixes : &step->classes, list,
+                           values[i]);
+    }
+    if (list > step->class_values->len)
+        g_array_append_vals(step->class_values, values, 1);
+    return list;
+}
+
+static inline uint32_t class_of(struct step *step, uint32_t id)
+{
+    if (!step->class_of_id[id])
+        step->class_of_id[id] = classify(step, id);
+    return step->class_of_id[id];
+}
+
+static inline uint32_t group_of(struct step *step, struct parts parts)
+{
+    const uint32_t group = number_pair(&step->groups, parts.earlier_group, parts.class);
+
+    if (group > step->group_parts->len)
+        g_array_append_val(step->group_parts, parts);
+    return group;
+}
+
+static struct parts parts_of(const struct step *step, uint32_t group)
+{
+    return g_array_index(step->group_parts, struct parts, group - 1);
+}
+
+void grouping_assign(struct grouping *grouping, const struct batch *batch, const uint32_t *indices,
+                     uint32_t count, uint32_t *rows)
+{
+    uint32_t *classes = grouping->classes;
+
+    memset(rows, 0, count * sizeof(*rows));
+    for (struct step *step = grouping->steps; step < grouping->steps + grouping->step_count;
+         step++) {
+        const uint64_t *ids = batch->columns[step->column];
+
+        for (uint32_t i = 0; i < count; i++)
+            classes[i] = class_of(step, ids[indices[i]]);
+        for (uint32_t i = 0; i < count; i++) {
+            const uint32_t ahead = i + PREFETCH_DISTANCE;
+
+            if (ahead < count)
+                u64map_prefetch(&step->groups, u64map_pair(rows[ahead], classes[ahead]));
+            rows[i] = group_of(step, (struct parts){rows[i], classes[i]});
+        }
+    }
+}
+
+uint32_t grouping_move(struct grouping *grouping, uint32_t row, uint32_t location_id)
+{
+    struct step *last = &grouping->steps[grouping->step_count - 1];
+
+    if (last->column != COLUMN_LOCATION)
+        return row;
+    return group_of(last,
+                    (struct parts){parts_of(last, row).earlier_group, class_of(last, location_id)});
+}
+
+uint32_t grouping_row_count(const struct grouping *grouping)
+{
+    return grouping->steps[grouping->step_count - 1].group_parts->len;
+}
+
+struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,
+                               enum output_format format)
+{
+    const struct step *home = &grouping->steps[grouping->homes[key_place].step];
+    const size_t place = grouping->homes[key_place].place;
+    uint32_t group = row;
+
+    for (const struct step *step = &grouping->steps[grouping->step_count - 1]; step > home; step--)
+        group = parts_of(step, group).earlier_group;
+
+    const uint32_t *values = (const uint32_t *)home->class_values->data;
+
+    return dictionary_spell(home->dictionaries[place],
+                            values[(parts_of(home, group).class - 1) * home->key_count + place],
+                            format);
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/report/key.h"
+
+const char *const mode_names[MODE_COUNT + 1] = {
+    [MODE_USER] = "user",
+    [MODE_KERNEL] = "kernel",
+    [MODE_XEN] = "xen",
+    [MODE_IDLE] = "idle",
+};
+
+static struct key_value named(const char *name)
+{
+    return (struct key_value){.known = name != NULL, .name = name};
+}
+
+static struct key_value numbered(uint32_t number)
+{
+    return (struct key_value){.known = number != NUMBER_UNKNOWN, .number = number};
+}
+
+static const struct recorded_domain *domain_of(const struct recording *recording, uint32_t context)
+{
+    return recording_domain(recording, recording_context(recording, context)->domain_id);
+}
+
+static const struct task *task_of(const struct recording *recording, uint32_t context)
+{
+    return recording_task(recording, recording_context(recording, context)->task_id);
+}
+
+static struct key_value cpu_value(G_GNUC_UNUSED const struct recording *recording, uint32_t cpu)
+{
+    return numbered(cpu);
+}
+
+static struct key_value domain_value(const struct recording *recording, uint32_t context)
+{
+    const struct recorded_domain *recorded = domain_of(recording, context);
+    const char *name = recorded->domain.name;
+
+    return named(name && *name ? name : recorded->uuid);
+}
+
+static struct key_value domid_value(const struct recording *recording, uint32_t context)
+{
+    return numbered(domain_of(recording, context)->domain.domid);
+}
+
+static struct key_value uuid_value(const struct recording *recording, uint32_t context)
+{
+    return named(domain_of(recording, context)->uuid);
+}
+
+static struct key_value vcpu_value(const struct recording *recording, uint32_t context)
+{
+    return numbered(recording_context(recording, context)->vcpu);
+}
+
+static struct key_value pid_value(const struct recording *recording, uint32_t context)
+{
+    return numbered(task_of(recording, context)->pid);
+}
+
+static struct key_value tid_value(const struct recording *recording, uint32_t context)
+{
+    return numbered(task_of(recording, context)->tid);
+}
+
+static struct key_value comm_value(const struct recording *recording, uint32_t context)
+{
+    return named(task_of(recording, context)->comm);
+}
+
+static struct key_value cgroup_value(const struct recording *recording, uint32_t context)
+{
+    return named(task_of(recording, context)->cgroup);
+}
+
+static struct key_value root_value(const struct recording *recording, uint32_t context)
+{
+    const uint64_t address = task_of(recording, context)->root_address;
+
+    return (struct key_value){.known = address != 0, .number = address};
+}
+
+static struct key_value reason_value(const struct recording *recording, uint32_t context)
+{
+    return named(recording_context(recording, context)->reason);
+}
+
+static struct key_value ip_value(const struct recording *recording, uint32_t location)
+{
+    return (struct key_value){.known = location != ID_UNKNOWN,
+                              .number = recording_location(recording, location)->ip};
+}
+
+static struct key_value mode_value(const struct recording *recording, uint32_t location)
+{
+    return named(mode_names[recording_location(recording, location)->mode]);
+}
+
+static struct key_value dso_value(const struct recording *recording, uint32_t location)
+{
+    const uint32_t image = recording_location(recording, location)->image_id;
+
+    return named(recording_image(recording, image)->name);
+}
+
+static struct key_value sym_value(const struct recording *recording, uint32_t location)
+{
+    const uint32_t symbol = recording_location(recording, location)->symbol_id;
+
+    return named(recording_symbol(recording, symbol)->name);
+}
+
+/* Recordings hold no source lines. */
+static struct key_value srcline_value(G_GNUC_UNUSED const struct recording *recording,
+                                      G_GNUC_UNUSED uint32_t location)
+{
+    return named(NULL);
+}
+
+const struct key all_keys[KEY_COUNT] = {
+    [KEY_CPU] = {"cpu", NULL, "physical CPUs, such as 0,4-7", KEY_IS_NUMBER, COLUMN_CPU, cpu_value},
+    [KEY_DOMAIN] = {"domain", NULL, "domains, by name, id or UUID", KEY_IS_NAME, COLUMN_CONTEXT,
+                    domain_value},
+    [KEY_DOMID] = {"domid", NULL, "domain ids", KEY_IS_NUMBER, COLUMN_CONTEXT, domid_value},
+    [KEY_UUID] = {"uuid", NULL, "domain UUIDs", KEY_IS_NAME, COLUMN_CONTEXT, uuid_value},
+    [KEY_VCPU] = {"vcpu", NULL, "virtual CPUs", KEY_IS_NUMBER, COLUMN_CONTEXT, vcpu_value},
+    [KEY_PID] = {"pid", NULL, "processes", KEY_IS_NUMBER, COLUMN_CONTEXT, pid_value},
+    [KEY_TID] = {"tid", NULL, "threads", KEY_IS_NUMBER, COLUMN_CONTEXT, tid_value},
+    [KEY_COMM] = {"comm", "comms", "task names", KEY_IS_NAME, COLUMN_CONTEXT, comm_value},
+    [KEY_CGROUP] = {"cgroup", NULL, "control groups", KEY_IS_NAME, COLUMN_CONTEXT, cgroup_value},
+    [KEY_ROOT] = {"root", NULL, "page-table roots of tasks without a pid", KEY_IS_ADDRESS,
+                  COLUMN_CONTEXT, root_value},
+    [KEY_REASON] = {"reason", NULL, "reasons why Xen was running", KEY_IS_NAME, COLUMN_CONTEXT,
+                    reason_value},
+    [KEY_IP] = {"ip", NULL, "instruction addresses", KEY_IS_ADDRESS, COLUMN_LOCATION, ip_value},
+    [KEY_MODE] = {"mode", NULL, "user, kernel, xen or idle", KEY_IS_NAME, COLUMN_LOCATION,
+                  mode_value},
+    [KEY_DSO] = {"dso", "dsos", "images, by path or file name", KEY_IS_NAME, COLUMN_LOCATION,
+                 dso_value},
+    [KEY_SYM] = {"sym", "symbols", "functions", KEY_IS_NAME, COLUMN_LOCATION, sym_value},
+    [KEY_SRCLINE] = {"srcline", NULL, "source lines", KEY_IS_NAME, COLUMN_LOCATION, srcline_value},
+};
+
+static const struct key *find_key(const char *name, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autofree char *plural = g_strconcat(name, "s", NULL);
+
+    for (const struct key *key = all_keys; key < all_keys + KEY_COUNT; key++) {
+        if (g_ascii_strcasecmp(name, key->name) == 0 ||
+            (key->alias && g_ascii_strcasecmp(plural, key->alias) == 0))
+            return key;
+        g_string_append_printf(names, " %s", key->name);
+    }
+    (void)misuse(error, "'%s' is not a key; the keys are%s", name, names->str);
+    return NULL;
+}
+
+bool key_list_add(struct key_list *list, const char *names, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(names, ",", -1);
+
+    if (!words[0])
+        return find_key("", error);
+    for (char **word = words; *word; word++) {
+        const struct key *key = find_key(g_strstrip(*word), error);
+        size_t place = 0;
+
+        if (!key)
+            return false;
+        while (place < list->count && list->keys[place] != key)
+            place++;
+        if (place == list->count)
+            list->keys[list->count++] = key;
+    }
+    return true;
+}

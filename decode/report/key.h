@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A key is something to group or filter samples by. Its value follows from the
+ * id in one column, so it is worked out once an id and not once a sample.
+ */
+#pragma once
+
+#include "decode/recording/recording.h"
+
+#define KEY_UNKNOWN_TEXT "[unknown]"
+
+/* In the order in which `script` prints them. */
+enum key_index {
+    KEY_CPU,
+    KEY_DOMAIN,
+    KEY_DOMID,
+    KEY_UUID,
+    KEY_VCPU,
+    KEY_PID,
+    KEY_TID,
+    KEY_COMM,
+    KEY_CGROUP,
+    KEY_ROOT,
+    KEY_REASON,
+    KEY_IP,
+    KEY_MODE,
+    KEY_DSO,
+    KEY_SYM,
+    KEY_SRCLINE,
+    KEY_COUNT,
+};
+
+enum key_type {
+    KEY_IS_NAME,
+    KEY_IS_NUMBER,
+    KEY_IS_ADDRESS,
+};
+
+struct key_value {
+    bool known;
+    union {
+        const char *name; /* Lives as long as the recording. */
+        uint64_t number;
+    };
+};
+
+struct key {
+    const char *name;
+    const char *alias; /* perf's word for it, or NULL. */
+    const char *help;
+    enum key_type type;
+    enum column_kind column;
+    struct key_value (*value)(const struct recording *recording, uint32_t id);
+};
+
+extern const struct key all_keys[KEY_COUNT];
+extern const char *const mode_names[MODE_COUNT + 1]; /* Ends with NULL. */
+
+struct key_list {
+    const struct key *keys[KEY_COUNT];
+    size_t count;
+};
+
+/* Adds the keys of a comma list, but for those that are there already. */
+bool key_list_add(struct key_list *list, const char *names, GError **error);

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/report/summary.h"
+
+#include "decode/base/text.h"
+
+#include <inttypes.h>
+
+#define NS_PER_SECOND 1000000000U
+
+struct account {
+    uint64_t taken, delivered, lost, skipped;
+};
+
+struct cost {
+    double percent; /* Of the sampled CPUs' time. */
+    double ns_per_sample;
+};
+
+static bool is_whole(const struct recording *recording)
+{
+    return !recording->cut && !recording->damage;
+}
+
+/* An account for each CPU, for g_free(), and their sum. */
+static struct account *settle_accounts(const struct recording *recording, const struct table *table,
+                                       struct account *total)
+{
+    const uint32_t cpu_count = recording->host.cpu_count;
+    const uint32_t event_index = table->query.event_index;
+    const struct tally *tallies = &recording->progress.tallies[(size_t)event_index * cpu_count];
+    struct account *accounts = g_new0(struct account, cpu_count);
+
+    for (uint32_t i = 0; i < recording->losses->len; i++) {
+        const struct loss *loss = recording_loss(recording, i);
+
+        if (loss->event_index == event_index)
+            accounts[loss->cpu].lost += loss->count;
+    }
+    *total = (struct account){0};
+    for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
+        struct account *account = &accounts[cpu];
+
+        account->taken = tallies[cpu].taken;
+        account->skipped = tallies[cpu].skipped;
+        account->delivered = table->delivered_by_cpu[cpu];
+        /* A file that stops early may hold samples from after its last tally. */
+        if (!is_whole(recording))
+            account->taken =
+                MAX(account->taken, account->delivered + account->lost + account->skipped);
+        total->taken += account->taken;
+        total->delivered += account->delivered;
+        total->lost += account->lost;
+        total->skipped += account->skipped;
+    }
+    return accounts;
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+/* The sampler and the agent serve all events at once, so all of them share the cost. */
+static struct cost cost_of(const struct recording *recording, uint64_t spent_ns)
+{
+    const struct progress *progress = &recording->progress;
+    const double elapsed_ns = (double)progress->time_ns - (double)recording->host.start_ns;
+    double taken = 0;
+
+    for (uint32_t i = 0; i < progress->tally_count; i++)
+        taken += (double)progress->tallies[i].taken;
+    return (struct cost){
+        .percent = 100 * ratio((double)spent_ns, elapsed_ns * progress->sampled_cpus),
+        .ns_per_sample = ratio((double)spent_ns, taken),
+    };
+}
+
+static void print_escaped(struct output *output, const char *before, char *(*escape)(const char *),
+                          const char *untrusted)
+{
+    g_autofree char *escaped = escape(untrusted);
+
+    output_text(output, before);
+    output_text(output, escaped);
+}
+
+static void print_host(struct output *output, const struct recording *recording)
+{
+    const struct host *host = &recording->host;
+    const uint32_t sampled_cpus = recording->progress.sampled_cpus;
+    g_autoptr(GDateTime) start =
+        g_date_time_new_from_unix_utc((int64_t)(host->start_unix_ns / NS_PER_SECOND));
+    g_autofree char *start_text = g_date_time_format(start, "%F %T UTC");
+
+    print_escaped(output, "# Host:     ", text_printable, host->name);
+    if (*host->xen_version)
+        print_escaped(output, ", Xen ", text_printable, host->xen_version);
+    output_printf(output, ", %u CPU%s", host->cpu_count, host->cpu_count == 1 ? "" : "s");
+    if (sampled_cpus > 0 && sampled_cpus < host->cpu_count)
+        output_printf(output, " (%u sampled)", sampled_cpus);
+    output_printf(output, "\n# Duration: %.2f s from %s%s\n",
+                  (double)(recording->end_ns - host->start_ns) / NS_PER_SECOND, start_text,
+                  is_whole(recording) ? "" : " (incomplete)");
+}
+
+static void print_events(struct output *output, const struct recording *recording,
+                         uint32_t event_index)
+{
+    const struct event *event = recording_event(recording, event_index);
+    const char *before = "; -e also takes ";
+
+    print_escaped(output, "# Event:    ", text_printable, event->name);
+    if (event->kind == EVENT_TIMER)
+        output_printf(output, " at %.6g Hz", ratio(NS_PER_SECOND, (double)event->period));
+    else
+        output_printf(output, " with period %" PRIu64, event->period);
+    for (uint32_t i = 0; i < recording->events->len; i++) {
+        if (i == event_index)
+            continue;
+        print_escaped(output, before, text_printable, recording_event(recording, i)->name);
+        before = ", ";
+    }
+    output_text(output, "\n");
+}
+
+static void print_samples(struct output *output, const struct account *total)
+{
+    const uint64_t accounted = total->delivered + total->lost + total->skipped;
+
+    output_printf(output, "# Samples:  %" PRIu64 " taken, %" PRIu64 " delivered, %" PRIu64 " lost",
+                  total->taken, total->delivered, total->lost);
+    if (total->lost)
+        output_printf(output, " (%.3g%%)", 100 * ratio((double)total->lost, (double)total->taken));
+    if (total->skipped)
+        output_printf(output, ", %" PRIu64 " skipped by --domain", total->skipped);
+    if (total->taken > accounted)
+        output_printf(output, ", %" PRIu64 " missing from the file", total->taken - accounted);
+    output_text(output, "\n");
+}
+
+void summary_print_text(struct output *output, const struct recording *recording,
+                        const struct table *table)
+{
+    struct account total;
+    const struct cost sampler = cost_of(recording, recording->progress.sampler_ns);
+    const struct cost agent = cost_of(recording, recording->progress.agent_ns);
+
+    g_free(settle_accounts(recording, table, &total));
+    print_host(output, recording);
+    print_events(output, recording, table->query.event_index);
+    print_samples(output, &total);
+    output_printf(
+        output,
+        "# Cost:     sampler %.3f%% of CPU time (%.0f ns a sample), agent %.3f%% (%.0f ns "
+        "a sample)\n",
+        sampler.percent, sampler.ns_per_sample, agent.percent, agent.ns_per_sample);
+    if (table->query.filter->columns)
+        output_printf(output, "# Filters:  %" PRIu64 " samples pass, and make up 100%% below\n",
+                      table->totals[METRIC_SAMPLES]);
+}
+
+static void print_account_members(struct output *output, const struct account *account)
+{
+    output_printf(output,
+                  "\"taken\":%" PRIu64 ",\"delivered\":%" PRIu64 ",\"lost\":%" PRIu64
+                  ",\"skipped\":%" PRIu64,
+                  account->taken, account->delivered, account->lost, account->skipped);
+}
+
+static void print_cost_member(struct output *output, const struct recording *recording,
+                              const char *name, uint64_t spent_ns)
+{
+    const struct cost cost = cost_of(recording, spent_ns);
+
+    output_printf(output, "\"%s\":{\"ns\":%" PRIu64 ",\"percent\":%.6f,\"ns_per_sample\":%.1f}",
+                  name, spent_ns, cost.percent, cost.ns_per_sample);
+}
+
+void summary_print_json(struct output *output, const struct recording *recording,
+                        const struct table *table)
+{
+    const struct host *host = &recording->host;
+    struct account total;
+    g_autofree struct account *accounts = settle_accounts(recording, table, &total);
+
+    print_escaped(output, "\"event\":", text_json,
+                  recording_event(recording, table->query.event_index)->name);
+    output_printf(output, ",\"samples\":%" PRIu64 ",", table->totals[METRIC_SAMPLES]);
+    print_account_members(output, &total);
+    print_escaped(output, ",\n\"host\":", text_json, host->name);
+    output_printf(output,
+                  ",\"start_unix_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
+                  ",\"complete\":%s,\n\"cost\":{",
+                  host->start_unix_ns, recording->end_ns - host->start_ns,
+                  is_whole(recording) ? "true" : "false");
+    print_cost_member(output, recording, "sampler", recording->progress.sampler_ns);
+    output_text(output, ",");
+    print_cost_member(output, recording, "agent", recording->progress.agent_ns);
+    output_text(output, "},\n\"cpus\":[");
+    for (uint32_t cpu = 0; cpu < host->cpu_count; cpu++) {
+        output_printf(output, "%s\n{\"cpu\":%u,", cpu ? "," : "", cpu);
+        print_account_members(output, &accounts[cpu]);
+        output_text(output, "}");
+    }
+    output_text(output, "\n],\n");
+}
