@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 void command_complain(const char *message)
 {
@@ -101,11 +100,10 @@ bool command_parse_options(int argc, const char **argv, const struct poptOption 
     };
     g_autofree char *name = g_strconcat("domprof ", argv[0], NULL);
     g_autofree char *usage = g_strjoin(" ", "[OPTION...]", arguments_help, NULL);
-    g_autofree const char **arguments = g_new0(const char *, argc + 1);
+    g_autofree const char **arguments = g_memdup2(argv, argc * sizeof(*argv));
     bool ok = true;
     int status;
 
-    memcpy(arguments, argv, argc * sizeof(*argv));
     arguments[0] = name;
 
     poptContext context = poptGetContext(NULL, argc, arguments, table, 0);

@@ -2,7 +2,6 @@
 #include "decode/cli/commands.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #define AGENT_NAME "domprof-agent"
@@ -25,10 +24,12 @@ bool run_in_agent(int argc, const char **argv, GError **error)
                        "run `make` or `make install` in the Xen host's dom0",
                        argv[0], built, installed);
 
-    g_autofree const char **arguments = g_new0(const char *, argc + 2);
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
 
-    arguments[0] = agent;
-    memcpy(&arguments[1], argv, argc * sizeof(*argv));
-    execv(agent, (char *const *)arguments);
+    g_ptr_array_add(arguments, (char *)agent);
+    for (int i = 0; i < argc; i++)
+        g_ptr_array_add(arguments, (char *)argv[i]);
+    g_ptr_array_add(arguments, NULL);
+    execv(agent, (char *const *)arguments->pdata);
     return failure(error, "cannot run %s: %s", agent, g_strerror(errno));
 }

@@ -181,19 +181,18 @@ static bool add_key(struct filter *filter, const struct recording *recording, co
                     char *const *lists, GError **error)
 {
     const uint32_t id_count = recording_id_count(recording, key->column);
-    g_autofree bool *chosen = g_new0(bool, id_count);
-    const struct choice choice = {recording, key, id_count, chosen};
+    const struct choice choice = {recording, key, id_count, g_new0(bool, id_count)};
+    bool ok = true;
 
-    for (; *lists; lists++) {
-        if (!choose_list(&choice, *lists, error))
-            return false;
-    }
+    for (; ok && *lists; lists++)
+        ok = choose_list(&choice, *lists, error);
     if (!filter->rejects[key->column])
         filter->rejects[key->column] = g_new0(bool, id_count);
     for (uint32_t id = 0; id < id_count; id++)
-        filter->rejects[key->column][id] |= !chosen[id];
+        filter->rejects[key->column][id] |= !choice.chosen[id];
     filter->columns |= COLUMN_BIT(key->column);
-    return true;
+    g_free(choice.chosen);
+    return ok;
 }
 
 static bool add_time(struct filter *filter, const struct recording *recording,

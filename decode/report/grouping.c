@@ -69,18 +69,28 @@ struct grouping *grouping_new(const struct recording *recording, const struct ke
     return grouping;
 }
 
+void grouping_seal(struct grouping *grouping)
+{
+    for (size_t i = 0; i < grouping->step_count; i++) {
+        struct step *step = &grouping->steps[i];
+
+        g_clear_pointer(&step->class_of_id, g_free);
+        u64map_clear(&step->prefixes);
+        u64map_clear(&step->classes);
+        u64map_clear(&step->groups);
+    }
+}
+
 void grouping_free(struct grouping *grouping)
 {
     if (!grouping)
         return;
-    for (struct step *step = grouping->steps; step < grouping->steps + grouping->step_count;
-         step++) {
-        for (size_t i = 0; i < step->key_count; i++)
-            dictionary_free(step->dictionaries[i]);
-        g_free(step->class_of_id);
-        u64map_clear(&step->prefixes);
-        u64map_clear(&step->classes);
-        u64map_clear(&step->groups);
+    grouping_seal(grouping);
+    for (size_t i = 0; i < grouping->step_count; i++) {
+        struct step *step = &grouping->steps[i];
+
+        for (size_t place = 0; place < step->key_count; place++)
+            dictionary_free(step->dictionaries[place]);
         g_array_unref(step->class_values);
         g_array_unref(step->group_parts);
     }

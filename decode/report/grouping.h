@@ -22,6 +22,8 @@ void grouping_assign(struct grouping *grouping, const struct batch *batch, const
 /* The row that a sample of `row` would have at another location. */
 uint32_t grouping_move(struct grouping *grouping, uint32_t row, uint32_t location_id);
 uint32_t grouping_row_count(const struct grouping *grouping);
+/* Frees what only finding rows needs. Neither function that does so may be called again. */
+void grouping_seal(struct grouping *grouping);
 
 /* The row's value of the key at `key_place` in the list. */
 struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,

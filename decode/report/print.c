@@ -11,26 +11,25 @@
 #define LAST_COLUMN_WIDTH 24U /* What the other keys try to leave for the last. */
 #define MAX_FIGURES       4
 
-/* A column of numbers. */
+/* A column of numbers. Lists of them end with one that has no name. */
 struct figure {
-    const char *name; /* In JSON and CSV. */
-    const char *title;
+    const char *name;
     bool is_percent;
     const uint64_t *(*sums)(const struct table *table, uint32_t row);
 };
 
-static const struct figure flat_figures[] = {
-    {"percent", "percent", true, table_sums},
-    {"samples", "samples", false, table_sums},
-    {0},
+/* Both are by whether the table has children. */
+static const struct figure text_figures[2][MAX_FIGURES + 1] = {
+    {{"percent", true, table_sums}, {"samples", false, table_sums}},
+    {{"children", true, table_sums}, {"self", true, table_self}, {"samples", false, table_sums}},
 };
 
-static const struct figure children_figures[] = {
-    {"percent", "children", true, table_sums},
-    {"self_percent", "self", true, table_self},
-    {"samples", "samples", false, table_sums},
-    {"self_samples", NULL, false, table_self},
-    {0},
+static const struct figure field_figures[2][MAX_FIGURES + 1] = {
+    {{"samples", false, table_sums}, {"percent", true, table_sums}},
+    {{"samples", false, table_sums},
+     {"percent", true, table_sums},
+     {"self_samples", false, table_self},
+     {"self_percent", true, table_self}},
 };
 
 struct printer {
@@ -78,11 +77,11 @@ static size_t lay_out_figures(struct printer *printer)
         g_snprintf(total, sizeof(total), "%" PRIu64, printer->table->totals[METRIC_SAMPLES]);
     size_t width = 0;
 
-    for (size_t i = 0; printer->figures[i].title; i++) {
+    for (size_t i = 0; printer->figures[i].name; i++) {
         const struct figure *figure = &printer->figures[i];
 
         printer->figure_widths[i] =
-            MAX(strlen(figure->title), figure->is_percent ? strlen("100.00%") : count_width);
+            MAX(strlen(figure->name), figure->is_percent ? strlen("100.00%") : count_width);
         width += printer->figure_widths[i] + TEXT_GAP;
     }
     return width;
@@ -103,6 +102,7 @@ static void lay_out_keys(struct printer *printer, size_t room)
 
         widths[i] = strlen(printer->keys->keys[i]->name);
         for (uint32_t row = 1; row <= printer->row_count && widths[i] < limit; row++) {
+            /* When all rows are shown, their own order is kinder to the cache. */
             const uint32_t shown = printer->row_count < printer->table->row_count
                                        ? printer->table->order[row - 1]
                                        : row;
@@ -145,9 +145,9 @@ static void print_text_head(struct printer *printer)
 
     lay_out_keys(printer, TEXT_WIDTH - lay_out_figures(printer));
     output_text(printer->output, "\n");
-    for (size_t i = 0; printer->figures[i].title; i++)
+    for (size_t i = 0; printer->figures[i].name; i++)
         output_printf(printer->output, "%*s", (int)(printer->figure_widths[i] + (i ? TEXT_GAP : 0)),
-                      printer->figures[i].title);
+                      printer->figures[i].name);
     for (size_t i = 0; i < printer->keys->count; i++) {
         const char *name = printer->keys->keys[i]->name;
 
@@ -160,7 +160,7 @@ static void print_text_row(const struct printer *printer, uint32_t row)
 {
     struct spelling cells[KEY_COUNT];
 
-    for (size_t i = 0; printer->figures[i].title; i++) {
+    for (size_t i = 0; printer->figures[i].name; i++) {
         output_spaces(printer->output, i ? TEXT_GAP : 0);
         print_figure(printer, row, i);
     }
@@ -245,7 +245,8 @@ bool print_table(const struct recording *recording, const struct table *table,
         .output = output_open(stdout),
         .table = table,
         .keys = &table->query.keys,
-        .figures = table->query.with_children ? children_figures : flat_figures,
+        .figures =
+            (format == OUTPUT_TEXT ? text_figures : field_figures)[table->query.with_children],
         .format = format,
         .row_count = MIN(row_limit, table->row_count),
     };

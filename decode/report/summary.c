@@ -181,7 +181,7 @@ void summary_print_json(struct output *output, const struct recording *recording
 {
     const struct host *host = &recording->host;
     struct account total;
-    g_autofree struct account *accounts = settle_accounts(recording, table, &total);
+    struct account *accounts = settle_accounts(recording, table, &total);
 
     print_escaped(output, "\"event\":", text_json,
                   recording_event(recording, table->query.event_index)->name);
@@ -203,4 +203,5 @@ void summary_print_json(struct output *output, const struct recording *recording
         output_text(output, "}");
     }
     output_text(output, "\n],\n");
+    g_free(accounts);
 }

@@ -9,6 +9,11 @@ struct stack {
     uint32_t caller_id;
 };
 
+struct rank {
+    uint64_t weight;
+    uint32_t row;
+};
+
 struct scan {
     struct batch batch;
     struct u64map stack_numbers;
@@ -177,24 +182,52 @@ double table_share(const struct table *table, const uint64_t *sums)
     return MIN(share, 1.0);
 }
 
-static int compare_rows(const void *a, const void *b, void *data)
+/* A stable radix sort, a byte at a time. With qsort(), sorting is a quarter of a long report. */
+static void sort_heaviest_first(GArray **ranks)
 {
-    const struct table *table = data;
-    const uint64_t a_weight = weight(table, table_sums(table, *(const uint32_t *)a));
-    const uint64_t b_weight = weight(table, table_sums(table, *(const uint32_t *)b));
+    const uint32_t count = (*ranks)->len;
+    g_autoptr(GArray) spare = g_array_copy(*ranks);
+    uint64_t all_bits = 0;
 
-    return (a_weight < b_weight) - (a_weight > b_weight);
+    for (uint32_t i = 0; i < count; i++)
+        all_bits |= g_array_index(spare, struct rank, i).weight;
+    for (unsigned shift = 0; shift < 64 && all_bits >> shift; shift += 8) {
+        GArray *unsorted = *ranks;
+        const struct rank *from = (const struct rank *)unsorted->data;
+        uint32_t places[256] = {0};
+        uint32_t end = count;
+
+        for (uint32_t i = 0; i < count; i++)
+            places[(uint8_t)(from[i].weight >> shift)]++;
+        for (size_t byte = 0; byte < G_N_ELEMENTS(places); byte++) {
+            end -= places[byte];
+            places[byte] = end;
+        }
+        for (uint32_t i = 0; i < count; i++)
+            g_array_index(spare, struct rank, places[(uint8_t)(from[i].weight >> shift)]++) =
+                from[i];
+        *ranks = spare;
+        spare = unsorted;
+    }
 }
 
 static void rank_rows(struct table *table)
 {
-    table->row_count = grouping_row_count(table->grouping);
-    table->order = g_new(uint32_t, table->row_count);
-    for (uint32_t row = 1; row <= table->row_count; row++) {
-        table->order[row - 1] = row;
+    const uint32_t count = grouping_row_count(table->grouping);
+    g_autoptr(GArray) ranks = g_array_sized_new(FALSE, FALSE, sizeof(struct rank), count);
+
+    for (uint32_t row = 1; row <= count; row++)
         add_sums(table, table->totals, table_self(table, row));
-    }
-    g_qsort_with_data(table->order, (int)table->row_count, sizeof(uint32_t), compare_rows, table);
+    g_array_set_size(ranks, count);
+    for (uint32_t row = 1; row <= count; row++)
+        g_array_index(ranks, struct rank, row - 1) =
+            (struct rank){weight(table, table_sums(table, row)), row};
+    sort_heaviest_first(&ranks);
+
+    table->row_count = count;
+    table->order = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        table->order[i] = g_array_index(ranks, struct rank, i).row;
 }
 
 struct table *table_build(struct recording *recording, const struct query *query)
@@ -217,6 +250,7 @@ struct table *table_build(struct recording *recording, const struct query *query
     spread_stacks(table, recording, scan);
     g_array_unref(scan->stacks);
     g_array_unref(scan->stack_sums);
+    grouping_seal(table->grouping);
     rank_rows(table);
     return table;
 }

@@ -194,6 +194,7 @@ int main(int argc, char **argv)
         "report",
         "report\n--format=json",
         "report\n--sort=mode,domain",
+        "report\n--sort=comm,dso,sym",
         "report\n--sort=sym\n--domain=guest-0",
         "report\n--children",
         "script",

@@ -172,9 +172,9 @@ static void senseless_records_are_refused(G_GNUC_UNUSED void **state)
 static void decompression_bomb_is_refused(G_GNUC_UNUSED void **state)
 {
     /* Zeros are empty groups of an unknown kind, so only their number is wrong. */
-    g_autofree void *zeros = g_malloc0(1 << 20);
+    static uint8_t zeros[1 << 20];
 
-    assert_groups_refused(zeros, 1 << 20);
+    assert_groups_refused(zeros, sizeof(zeros));
 }
 
 static void add_later_kinds(struct sink *sink, uint32_t kind, GString *payload, void *groups)

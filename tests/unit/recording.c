@@ -13,7 +13,6 @@
 #define assert_same_text(a, b) assert_int_equal(g_strcmp0(a, b), 0)
 
 struct comparison {
-    const struct recording *recording;
     struct sample (*expected)(uint32_t index);
     uint32_t count;
 };
@@ -43,7 +42,7 @@ static bool compare_sample(void *data, const struct batch *batch, uint32_t index
 static void assert_samples(struct recording *recording, struct sample (*expected)(uint32_t),
                            uint32_t count)
 {
-    struct comparison comparison = {recording, expected, 0};
+    struct comparison comparison = {expected, 0};
     const struct timeline_visitor visitor = {COLUMNS_ALL, wants_all, compare_sample, &comparison};
 
     assert_true(timeline_walk(recording, &visitor, NULL));

@@ -43,15 +43,15 @@ static void text_opens_with_the_account_and_the_cost(G_GNUC_UNUSED void **state)
 
 static void rows_group_by_value_and_weigh_by_period(G_GNUC_UNUSED void **state)
 {
-    assert_csv("-s domain", "domain,percent,samples\n"
-                            "web,63.636364,70\n"
-                            "db,22.727273,15\n"
-                            "idle,7.272727,8\n" EXAMPLE_UNNAMED_DOMAIN ",4.545455,5\n"
-                            "[unknown],1.818182,2\n");
+    assert_csv("-s domain", "domain,samples,percent\n"
+                            "web,70,63.636364\n"
+                            "db,15,22.727273\n"
+                            "idle,8,7.272727\n" EXAMPLE_UNNAMED_DOMAIN ",5,4.545455\n"
+                            "[unknown],2,1.818182\n");
     assert_csv("--sort domid,Symbol -s domid --domain web --limit 2",
-               "domid,sym,percent,samples\n1,parse,57.142857,40\n7,copy,28.571429,20\n");
+               "domid,sym,samples,percent\n1,parse,40,57.142857\n7,copy,20,28.571429\n");
     assert_csv("-e ibs_op -s cpu,comm",
-               "cpu,comm,percent,samples\n0,postgres,50.000000,1\n1,postgres,50.000000,1\n");
+               "cpu,comm,samples,percent\n0,postgres,1,50.000000\n1,postgres,1,50.000000\n");
 }
 
 static void json_has_every_key_with_its_type(G_GNUC_UNUSED void **state)
@@ -66,12 +66,12 @@ static void json_has_every_key_with_its_type(G_GNUC_UNUSED void **state)
         "\"vcpu\":1,\"mode\":\"kernel\",\"pid\":12,\"tid\":12,\"comm\":\"nginx\","
         "\"cgroup\":\"[unknown]\",\"dso\":\"[kernel]\",\"sym\":\"copy\",\"srcline\":\"[unknown]\","
         "\"reason\":\"[unknown]\",\"ip\":\"0xffffffff81000404\",\"root\":\"[unknown]\","
-        "\"percent\":80.000000,\"samples\":20},"
+        "\"samples\":20,\"percent\":80.000000},"
         "{\"domain\":\"" EXAMPLE_UNNAMED_DOMAIN "\",\"domid\":9,\"uuid\":\"" EXAMPLE_UNNAMED_DOMAIN
         "\",\"vcpu\":0,\"mode\":\"user\",\"pid\":\"[unknown]\",\"tid\":\"[unknown]\","
         "\"comm\":\"[unknown]\",\"cgroup\":\"[unknown]\",\"dso\":\"[unknown]\","
         "\"sym\":\"[unknown]\",\"srcline\":\"[unknown]\",\"reason\":\"[unknown]\","
-        "\"ip\":\"0xffffffffffffffff\",\"root\":\"0x1a2000\",\"percent\":20.000000,\"samples\":5}"
+        "\"ip\":\"0xffffffffffffffff\",\"root\":\"0x1a2000\",\"samples\":5,\"percent\":20.000000}"
         "]");
     json_object_put(report);
 }
@@ -97,14 +97,14 @@ static void json_accounts_for_each_cpu(G_GNUC_UNUSED void **state)
 
 static void children_count_a_sample_once_for_each_caller(G_GNUC_UNUSED void **state)
 {
-    assert_csv("--children -s sym --domain web", "sym,percent,self_percent,samples,self_samples\n"
-                                                 "main,100.000000,0.000000,70,0\n"
-                                                 "parse,57.142857,57.142857,40,40\n"
-                                                 "sys_read,42.857143,0.000000,30,0\n"
-                                                 "copy,28.571429,28.571429,20,20\n"
-                                                 "do_mmu,14.285714,14.285714,10,10\n");
-    assert_csv("--children -s comm --domain db", "comm,percent,self_percent,samples,self_samples\n"
-                                                 "postgres,100.000000,100.000000,15,15\n");
+    assert_csv("--children -s sym --domain web", "sym,samples,percent,self_samples,self_percent\n"
+                                                 "main,70,100.000000,0,0.000000\n"
+                                                 "parse,40,57.142857,40,57.142857\n"
+                                                 "sys_read,30,42.857143,0,0.000000\n"
+                                                 "copy,20,28.571429,20,28.571429\n"
+                                                 "do_mmu,10,14.285714,10,14.285714\n");
+    assert_csv("--children -s comm --domain db", "comm,samples,percent,self_samples,self_percent\n"
+                                                 "postgres,15,100.000000,15,100.000000\n");
     assert_contains(program_output("domprof report --children -s domain,sym --mode xen"),
                     "children     self  samples  domain  sym\n"
                     "  66.67%   66.67%       10  web     do_mmu\n"
@@ -178,10 +178,10 @@ static void hostile_names_stay_text(G_GNUC_UNUSED void **state)
     /* An escape sequence; invalid UTF-8; the one-character CSI; a zero-width space. */
     write_tasks((const char *[]){"=1+1", " @x", "a,\"b\"", "\033[2J\n", "\xff\xc3",
                                  "\xc2\x9b\xe2\x80\x8b", "</script>\\", "日本", NULL});
-    assert_csv("-s comm", "comm,percent,samples\n'=1+1,12.500000,1\n' @x,12.500000,1\n"
-                          "\"a,\"\"b\"\"\",12.500000,1\n\\x1b[2J\\x0a,12.500000,1\n"
-                          "\\xff\\xc3,12.500000,1\n\\xc2\\x9b\\xe2\\x80\\x8b,12.500000,1\n"
-                          "</script>\\,12.500000,1\n日本,12.500000,1\n");
+    assert_csv("-s comm", "comm,samples,percent\n'=1+1,1,12.500000\n' @x,1,12.500000\n"
+                          "\"a,\"\"b\"\"\",1,12.500000\n\\x1b[2J\\x0a,1,12.500000\n"
+                          "\\xff\\xc3,1,12.500000\n\\xc2\\x9b\\xe2\\x80\\x8b,1,12.500000\n"
+                          "</script>\\,1,12.500000\n日本,1,12.500000\n");
     assert_contains(program_output("domprof report -s comm,cpu"), "  \\x1b[2J\\x0a           0\n");
     assert_contains(program_output("domprof report -s comm,cpu"), "  日本                  0\n");
     assert_contains(program_output("domprof script"), " \\x1b[2J\\x0a ");
