@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #define FIRST_CAPACITY 16
+#define SMALL_CAPACITY 4096
 
 static void grow(struct u64map *map)
 {
@@ -21,9 +22,17 @@ static void grow(struct u64map *map)
     }
 }
 
+/* A collision costs a mispredicted branch, so a map stays sparse while that is cheap. */
+static bool is_full(const struct u64map *map)
+{
+    const size_t capacity = map->mask + 1;
+
+    return map->count >= capacity / 8 * (capacity < SMALL_CAPACITY ? 1 : 5);
+}
+
 uint32_t *u64map_insert(struct u64map *map, uint64_t key)
 {
-    if (!map->entries || map->count >= (map->mask + 1) / 8 * 5)
+    if (!map->entries || is_full(map))
         grow(map);
 
     struct u64map_entry *entry = u64map_probe(map, key);

@@ -106,7 +106,7 @@ uint32_t grouping_columns(const struct grouping *grouping)
     return columns;
 }
 
-static uint32_t number_pair(struct u64map *map, uint32_t first, uint32_t second)
+static inline uint32_t number_pair(struct u64map *map, uint32_t first, uint32_t second)
 {
     uint32_t *slot = u64map_slot(map, u64map_pair(first, second));
 
@@ -139,7 +139,10 @@ static inline uint32_t class_of(struct step *step, uint32_t id)
 
 static inline uint32_t group_of(struct step *step, struct parts parts)
 {
-    const uint32_t group = number_pair(&step->groups, parts.earlier_group, parts.class);
+    /* In the first step, classes and groups are met in the same order. */
+    const uint32_t group = parts.earlier_group
+                               ? number_pair(&step->groups, parts.earlier_group, parts.class)
+                               : parts.class;
 
     if (group > step->group_parts->len)
         g_array_append_val(step->group_parts, parts);
@@ -166,7 +169,7 @@ void grouping_assign(struct grouping *grouping, const struct batch *batch, const
         for (uint32_t i = 0; i < count; i++) {
             const uint32_t ahead = i + PREFETCH_DISTANCE;
 
-            if (ahead < count)
+            if (ahead < count && rows[ahead])
                 u64map_prefetch(&step->groups, u64map_pair(rows[ahead], classes[ahead]));
             rows[i] = group_of(step, (struct parts){rows[i], classes[i]});
         }
