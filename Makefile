@@ -66,7 +66,7 @@ $(BUILD)/lab-files/%: $(BUILD)/obj/tests/lab/workloads/%.o $(LIBRARIES)
 
 $(BUILD)/lab-files/%: tests/lab/workloads/%.S
 	@mkdir -p $(@D)
-	$(CC) -m32 -nostdlib -static -Wl,-N,-Ttext=0x100000,--build-id=none,--no-warn-rwx-segments -o $@ $<
+	$(CC) -m32 -nostdlib -static -Wl,-Ttext-segment=0x200000,--build-id=none -o $@ $<
 
 $(BUILD)/lab-files/%: tests/lab/scenarios/%
 	@mkdir -p $(@D)

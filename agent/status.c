@@ -41,9 +41,8 @@ void status_finish(const struct status *status, const struct collector_totals *t
                    const char *path, uint64_t size_bytes)
 {
     if (!status->quiet)
-        fprintf(stderr, "domprof: wrote %" PRIu64 " samples to %s (%.2f MB), %" PRIu64 " lost\n",
-                totals->recorded, path, (double)size_bytes / 1e6, totals->lost);
-    if (totals->lost > 0)
         fprintf(stderr,
-                "domprof: to lose no samples, use larger rings (-m) or a lower rate (-F)\n");
+                "domprof: wrote %" PRIu64 " samples to %s (%" PRIu64 " KiB), %" PRIu64 " lost%s\n",
+                totals->recorded, path, (size_bytes + 1023) / 1024, totals->lost,
+                totals->lost > 0 ? "; larger rings (-m) or a lower rate lose fewer" : "");
 }

@@ -59,6 +59,11 @@ struct processor {
     uint32_t ibs_caps; /* CPUID Fn8000_001B EAX, or 0. */
 };
 
+struct memory_range {
+    uint64_t start_pa, end_pa; /* Machine addresses; the end is not in the range. */
+    uint32_t node;
+};
+
 struct host {
     const char *name;
     const char *xen_version; /* Empty if the samples are not from Xen. */
@@ -67,12 +72,15 @@ struct host {
     const uint32_t *cpu_nodes; /* NUMA node of each CPU. */
     uint64_t start_ns;         /* The start, on the clock of the samples. */
     uint64_t start_unix_ns;    /* The same moment, on the wall clock. */
+    uint32_t memory_range_count;
+    const struct memory_range *memory_ranges; /* In order of address. */
 };
 
 struct event {
     const char *name; /* As given to -e, without options. */
     enum event_kind kind;
-    uint64_t period; /* Nanoseconds for the timer, otherwise what the event counts. */
+    uint64_t period;     /* Nanoseconds for the timer, otherwise what the event counts. */
+    const char *options; /* In perf's spelling, such as "cnt_ctl=1,ldlat=256"; or NULL. */
 };
 
 struct domain {
@@ -144,7 +152,13 @@ struct tally {
     uint32_t event_index;
     uint32_t cpu;
     uint64_t taken;
-    uint64_t skipped; /* Of those, the ones in domains that --domain left out. */
+    uint64_t skipped;   /* Of those, the ones in domains that --domain left out. */
+    uint64_t throttled; /* And the ones whose period was lengthened to bound the cost. */
+
+    /* For a counter: all that it counted, and the sampler's part, which no sample's period holds.
+     */
+    uint64_t counted;
+    uint64_t counted_in_sampler;
 };
 
 /* How far the recording has come, and what it has cost, from the start. */

@@ -2,6 +2,7 @@
 """The part of a Xen source tree that the hypervisor is built from."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,12 @@ def check(tree):
     if not (tree / TOP_FILE).is_file() or not (tree / "xen/Makefile").is_file():
         raise BuildError(f"{tree} is not a Xen source tree. "
                          f"Give --source the folder that holds {TOP_FILE} and xen/.")
+
+    # The sampler frees its memory in RCU callbacks, which must not outlive its code.
+    livepatch = (tree / "xen/common/livepatch.c").read_text(errors="replace")
+    if not re.search(r"void free_payload\([^}]*\brcu_barrier\(\);", livepatch):
+        raise BuildError(f"the Xen of {tree} unloads a live patch without waiting for RCU, which "
+                         "would let the sampler crash it. Update Xen.")
 
 
 def fingerprint(tree):

@@ -98,6 +98,15 @@ class BadInput(BuilderTest):
         self.assert_refused("not a Xen source tree",
                             "--xen", shipped(".gz"), "--source", self.folder)
 
+    def test_xen_that_unloads_without_an_rcu_barrier(self):
+        (self.folder / "xen/common").mkdir(parents=True)
+        (self.folder / "Config.mk").touch()
+        (self.folder / "xen/Makefile").touch()
+        (self.folder / "xen/common/livepatch.c").write_text(
+            "static void free_payload(struct payload *data)\n{\n}\n rcu_barrier();")
+        self.assert_refused("without waiting for RCU",
+                            "--xen", shipped(".gz"), "--source", self.folder)
+
     def test_missing_tools(self):
         self.assert_refused("apt-get install binutils gcc",
                             "--xen", shipped(".gz"), PATH=str(self.folder))
