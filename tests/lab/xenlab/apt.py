@@ -51,8 +51,8 @@ def _apt(program, *arguments, **options):
 
 
 def versions(package):
-    return {line.split("|")[1].strip() for line in _apt("apt-cache", "madison", package).splitlines()
-            if line.endswith("Packages")}
+    rows = _apt("apt-cache", "madison", package).splitlines()
+    return {row.split("|")[1].strip() for row in rows if row.endswith("Packages")}
 
 
 def dependency(metapackage):

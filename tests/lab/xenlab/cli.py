@@ -40,10 +40,12 @@ def _parser():
     add("--bare", action="store_true", help="leave out domprof and its payload")
     add("--timeout", metavar="SECONDS", type=_positive, default=600,
         help="limit from power-on to the end (default %(default)s)")
-    add("--cpus", metavar="N", type=_positive, default=2, help="physical CPUs (default %(default)s)")
+    add("--cpus", metavar="N", type=_positive, default=2,
+        help="physical CPUs (default %(default)s)")
     add("--cpu", metavar="MODEL", default=machine.DEFAULT_CPU,
         help="QEMU's CPU model and features (default %(default)s)")
-    add("--xen-append", metavar="ARG", action="append", default=[], help="add to Xen's command line")
+    add("--xen-append", metavar="ARG", action="append", default=[],
+        help="add to Xen's command line")
     add("--efi", action="store_true", help="boot xen.efi under OVMF")
     add("command", metavar="COMMAND", nargs="+", help="runs in dom0")
     return parser

@@ -37,8 +37,9 @@ def _userland(files):
 def _add_xen(archive):
     xen = debian.xen()
     archive.add_tree("/boot", xen / "boot")
+    tools = xen / f"usr/lib/xen-{debian.XEN_SERIES}/bin"
     for tool in XEN_TOOLS:
-        archive.add_program(f"/usr/sbin/{tool}", xen / f"usr/lib/xen-{debian.XEN_SERIES}/bin" / tool)
+        archive.add_program(f"/usr/sbin/{tool}", tools / tool)
     archive.add_program("/usr/sbin/xenhypfs", xen / "usr/sbin/xenhypfs")
     archive.add_program("/usr/bin/xenstore", xen / "usr/bin/xenstore")
     for verb in XENSTORE_VERBS:

@@ -46,7 +46,8 @@ def command(options, initramfs, work, control_fd):
     argv = [qemu_build.program(), "-nodefaults", "-display", "none", "-no-reboot",
             "-accel", "tcg,thread=multi", "-smp", str(options.cpus), "-m", str(MEMORY_MIB),
             "-cpu", ",".join(filter(None, [model, CPU_FEATURES, features])),
-            "-serial", f"file:{CONSOLE_LOG}", "-device", "virtio-serial-pci,ioeventfd=off,max_ports=5",
+            "-serial", f"file:{CONSOLE_LOG}",
+            "-device", "virtio-serial-pci,ioeventfd=off,max_ports=5",
             "-chardev", f"socket,id=control,fd={control_fd}",
             "-device", "virtserialport,chardev=control,nr=1"]
     for number, port in enumerate(FILE_PORTS, 2):
