@@ -6,12 +6,12 @@ CFLAGS ?= -O2 -g
 export BUILD
 export DOMPROF := $(BUILD)/domprof
 
-DECODE_PKGS := glib-2.0 popt libzstd libxxhash json-c
+DECODE_PKGS := glib-2.0 popt libzstd libxxhash json-c libelf
 AGENT_PKGS := xencontrol xencall xenforeignmemory xenstore libbpf uuid
 TEST_PKGS := cmocka
 
 pkg_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
-pkg_libs = $(shell pkg-config --libs $(1))
+pkg_libs = $(shell pkg-config --libs $(1)) -liberty
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
             -Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
@@ -82,7 +82,7 @@ setup:
 # These two start make again, because pkg-config must see what setup has installed.
 test: setup
 	@$(MAKE) -s -j$(shell nproc) programs
-	tests/run $(UNIT_TESTS) tests/payload tests/lab
+	tests/run $(UNIT_TESTS) tests/oracle tests/payload tests/lab
 
 demo: setup
 	@$(MAKE) -s -j$(shell nproc) lab-files

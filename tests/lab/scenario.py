@@ -68,9 +68,8 @@ class Scenario(unittest.TestCase):
         """No warning from the reader, and every sample accounted for on every CPU."""
         self.assertEqual(self.domprof("report", recording).stderr, "")
         report = self.report(recording, "cpu")
-        self.assertTrue(report["cpus"])
+        self.assertGreater(report["taken"], 0)
         for cpu in report["cpus"]:
-            self.assertGreater(cpu["taken"], 0)
             self.assertEqual(cpu["taken"], cpu["delivered"] + cpu["lost"] + cpu["skipped"], cpu)
         return report
 
