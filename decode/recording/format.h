@@ -18,6 +18,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and 
 
 #define FORMAT_MAX_EVENTS        64U
 #define FORMAT_MAX_CPUS          16384U
+#define FORMAT_MAX_MEMORY_RANGES 65536U
 #define FORMAT_MAX_STRING_BYTES  65535U
 #define FORMAT_MAX_CHUNK_BYTES   (16U << 20) /* Stored, and also unpacked. */
 #define FORMAT_MAX_CHUNK_SAMPLES 65536U

@@ -48,6 +48,7 @@ struct recording {
     struct batch_codec *codec;
     GStringChunk *strings;
     uint32_t *cpu_nodes;
+    struct memory_range *memory_ranges;
     struct tally *tallies;
 };
 

@@ -46,6 +46,7 @@ void records_free_tables(struct recording *recording)
     }
     g_string_chunk_free(recording->strings);
     g_free(recording->cpu_nodes);
+    g_free(recording->memory_ranges);
     g_free(recording->tallies);
 }
 
@@ -74,6 +75,21 @@ static const char *string_or_empty(struct recording *recording, struct wire_curs
     return string ? string : "";
 }
 
+static void take_memory_ranges(struct recording *recording, struct host *host,
+                               struct wire_cursor *record)
+{
+    host->memory_range_count = wire_below(record, FORMAT_MAX_MEMORY_RANGES + 1);
+    host->memory_ranges = recording->memory_ranges =
+        g_new(struct memory_range, host->memory_range_count);
+    for (uint32_t i = 0; i < host->memory_range_count; i++) {
+        struct memory_range *range = &recording->memory_ranges[i];
+
+        range->start_pa = wire_number(record);
+        range->end_pa = wire_number(record);
+        range->node = wire_u32(record);
+    }
+}
+
 static void parse_host(struct recording *recording, struct wire_cursor *record)
 {
     struct host host = {0};
@@ -96,6 +112,7 @@ static void parse_host(struct recording *recording, struct wire_cursor *record)
     host.cpu_nodes = recording->cpu_nodes = g_new(uint32_t, host.cpu_count);
     for (uint32_t cpu = 0; cpu < host.cpu_count; cpu++)
         recording->cpu_nodes[cpu] = wire_u32(record);
+    take_memory_ranges(recording, &host, record);
     if (record->failed)
         return;
     recording->host = host;
@@ -116,6 +133,7 @@ static void parse_event(struct recording *recording, struct wire_cursor *record)
     /* An event of a later kind still has samples to count. */
     event.kind = kind <= EVENT_IBS_FETCH ? kind : EVENT_COUNTER;
     event.period = wire_number(record);
+    event.options = wire_string(record, recording->strings);
     if (cpu_count == 0 || event_index == FORMAT_MAX_EVENTS)
         wire_fail(record);
     append(recording->events, &event, record);
@@ -269,6 +287,9 @@ static void parse_tally(struct recording *recording, struct wire_cursor *record)
     tally.cpu = wire_below(record, recording->host.cpu_count);
     tally.taken = wire_number(record);
     tally.skipped = wire_number(record);
+    tally.throttled = wire_number(record);
+    tally.counted = wire_number(record);
+    tally.counted_in_sampler = wire_number(record);
     if (!record->failed)
         recording->tallies[tally.event_index * recording->host.cpu_count + tally.cpu] = tally;
 }

@@ -109,6 +109,12 @@ static void add_host(struct writer *writer, const struct host *host)
     put_number(writer, host->cpu_count);
     for (uint32_t cpu = 0; cpu < host->cpu_count; cpu++)
         put_number(writer, host->cpu_nodes ? host->cpu_nodes[cpu] : 0);
+    put_number(writer, host->memory_range_count);
+    for (uint32_t i = 0; i < host->memory_range_count; i++) {
+        put_number(writer, host->memory_ranges[i].start_pa);
+        put_number(writer, host->memory_ranges[i].end_pa);
+        put_number(writer, host->memory_ranges[i].node);
+    }
     end_record(writer, RECORD_HOST);
 }
 
@@ -122,6 +128,7 @@ static void add_event(struct writer *writer, const struct event *event)
     put_string(writer, event->name);
     put_number(writer, event->kind);
     put_number(writer, event->period);
+    put_string(writer, event->options);
     end_record(writer, RECORD_EVENT);
 }
 
@@ -132,6 +139,11 @@ struct writer *writer_create(const char *path, const struct host *host, const st
         host->cpu_count > FORMAT_MAX_CPUS) {
         (void)failure(error, "a recording holds 1 to %u events and 1 to %u CPUs, not %u and %u",
                       FORMAT_MAX_EVENTS, FORMAT_MAX_CPUS, event_count, host->cpu_count);
+        return NULL;
+    }
+    if (host->memory_range_count > FORMAT_MAX_MEMORY_RANGES) {
+        (void)failure(error, "a recording holds up to %u memory ranges, not %u",
+                      FORMAT_MAX_MEMORY_RANGES, host->memory_range_count);
         return NULL;
     }
 
@@ -282,6 +294,9 @@ bool writer_flush(struct writer *writer, const struct progress *progress, GError
         put_number(writer, tally->cpu);
         put_number(writer, tally->taken);
         put_number(writer, tally->skipped);
+        put_number(writer, tally->throttled);
+        put_number(writer, tally->counted);
+        put_number(writer, tally->counted_in_sampler);
         end_record(writer, RECORD_TALLY);
     }
     put_number(writer, progress->time_ns);

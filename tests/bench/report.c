@@ -120,7 +120,7 @@ static struct sample make_sample(GRand *random, uint64_t index)
 static void write_recording(const char *path, uint64_t sample_count)
 {
     const struct host host = {.name = "bench", .xen_version = "4.17", .cpu_count = CPUS};
-    const struct event event = {"timer", EVENT_TIMER, PERIOD_NS};
+    const struct event event = {"timer", EVENT_TIMER, PERIOD_NS, NULL};
     GError *error = NULL;
     g_autoptr(RecordingWriter) writer = writer_create(path, &host, &event, 1, &error);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);

@@ -6,9 +6,13 @@
 
 static const uint32_t cpu_nodes[] = {0, 0, 1, 1};
 
+static const struct memory_range memory_ranges[] = {{0, 1ULL << 32, 0},
+                                                    {1ULL << 32, 1ULL << 33, 1}};
+
 static const struct tally tallies[] = {
-    {0, 0, 25, 0}, {0, 1, 32, 0}, {0, 2, 28, 3}, {0, 3, 25, 0},
-    {1, 0, 2, 0},  {1, 1, 1, 0},  {2, 2, 1, 0},  {2, 3, 1, 0},
+    {0, 0, 25, 0, 0, 0, 0}, {0, 1, 32, 0, 0, 0, 0},       {0, 2, 28, 3, 0, 0, 0},
+    {0, 3, 25, 0, 0, 0, 0}, {1, 0, 2, 0, 1, 131072, 900}, {1, 1, 1, 0, 0, 0, 0},
+    {2, 2, 1, 0, 0, 0, 0},  {2, 3, 1, 0, 0, 0, 0},
 };
 
 const struct example example = {
@@ -18,12 +22,14 @@ const struct example example = {
              4,
              cpu_nodes,
              EXAMPLE_START_NS,
-             1700000000000000000U},
+             1700000000000000000U,
+             G_N_ELEMENTS(memory_ranges),
+             memory_ranges},
     .events =
         {
-            {"timer", EVENT_TIMER, 1000000},
-            {"ibs_op", EVENT_IBS_OP, 65536},
-            {"ibs_fetch", EVENT_IBS_FETCH, 4096},
+            {"timer", EVENT_TIMER, 1000000, NULL},
+            {"ibs_op", EVENT_IBS_OP, 65536, "cnt_ctl=1"},
+            {"ibs_fetch", EVENT_IBS_FETCH, 4096, "l3missonly=1"},
         },
     .domains =
         {

@@ -64,11 +64,16 @@ static void assert_example_header(const struct recording *recording)
     assert_memory_equal(host->cpu_nodes, example.host.cpu_nodes, 4 * sizeof(uint32_t));
     assert_int_equal(host->start_ns, example.host.start_ns);
     assert_int_equal(host->start_unix_ns, example.host.start_unix_ns);
+    assert_int_equal(host->memory_range_count, example.host.memory_range_count);
+    for (uint32_t i = 0; i < host->memory_range_count; i++)
+        assert_memory_equal(&host->memory_ranges[i], &example.host.memory_ranges[i],
+                            offsetof(struct memory_range, node) + sizeof(uint32_t));
     assert_int_equal(recording->events->len, G_N_ELEMENTS(example.events));
     for (uint32_t i = 0; i < G_N_ELEMENTS(example.events); i++) {
         assert_string_equal(recording_event(recording, i)->name, example.events[i].name);
         assert_int_equal(recording_event(recording, i)->kind, example.events[i].kind);
         assert_int_equal(recording_event(recording, i)->period, example.events[i].period);
+        assert_same_text(recording_event(recording, i)->options, example.events[i].options);
     }
 }
 
