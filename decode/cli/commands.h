@@ -4,6 +4,7 @@
 
 #include "decode/base/error.h"
 
+bool run_import(int argc, const char **argv, GError **error);
 bool run_report(int argc, const char **argv, GError **error);
 bool run_script(int argc, const char **argv, GError **error);
 /* Hands a command that needs Xen's libraries to domprof-agent. Returns only on failure. */

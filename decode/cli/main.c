@@ -9,6 +9,7 @@ int main(int argc, const char **argv)
         {"record", "sample this Xen host into a recording", run_in_agent},
         {"report", "sum a recording by domain, task, function or other keys", run_report},
         {"script", "print a recording's samples one by one", run_script},
+        {"import", "turn a perf.data into a recording", run_import},
     };
 
     return command_main(commands, G_N_ELEMENTS(commands), argc, argv);
