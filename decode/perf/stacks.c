@@ -3,7 +3,8 @@
 
 #include "decode/recording/recording.h"
 
-#define RECENT_STACKS 64
+#define RECENT_STACKS    64
+#define FRAMES_AT_A_TIME 4096
 
 struct step {
     uint64_t ip;
@@ -20,10 +21,17 @@ struct recent_stack {
     struct step steps[RECORDING_MAX_CALLERS]; /* Outermost first. */
 };
 
+struct callee {
+    uint32_t location_id, frame_id;
+};
+
 struct stacks {
     struct machine *machine;
     struct writer *writer;
-    struct u64map frames;                       /* By location and caller. */
+    /* Most frames have one callee, which then costs no place in the map and no miss in the cache.
+     */
+    GArray *first_callees;                      /* By the caller's id. */
+    struct u64map frames;                       /* The others, by location and caller. */
     struct step callers[RECORDING_MAX_CALLERS]; /* Of the sample at hand, innermost first. */
     struct recent_stack recent[RECENT_STACKS];
 };
@@ -34,6 +42,7 @@ struct stacks *stacks_new(struct machine *machine, struct writer *writer)
 
     stacks->machine = machine;
     stacks->writer = writer;
+    stacks->first_callees = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct callee)), 1);
     return stacks;
 }
 
@@ -41,6 +50,7 @@ void stacks_free(struct stacks *stacks)
 {
     if (!stacks)
         return;
+    g_array_unref(stacks->first_callees);
     u64map_clear(&stacks->frames);
     g_free(stacks);
 }
@@ -116,12 +126,30 @@ static uint32_t location_of(struct stacks *stacks, const struct space *user,
     return *id;
 }
 
+static uint32_t add_frame(struct stacks *stacks, struct frame frame)
+{
+    const uint32_t id = writer_add_frame(stacks->writer, &frame);
+
+    if (id >= stacks->first_callees->len)
+        g_array_set_size(stacks->first_callees, id + FRAMES_AT_A_TIME);
+    return id;
+}
+
 static uint32_t frame_of(struct stacks *stacks, struct frame frame)
 {
+    struct callee first = g_array_index(stacks->first_callees, struct callee, frame.caller_id);
+
+    if (!first.frame_id) {
+        first = (struct callee){frame.location_id, add_frame(stacks, frame)};
+        g_array_index(stacks->first_callees, struct callee, frame.caller_id) = first;
+    }
+    if (first.location_id == frame.location_id)
+        return first.frame_id;
+
     uint32_t *id = u64map_slot(&stacks->frames, u64map_pair(frame.location_id, frame.caller_id));
 
     if (!*id)
-        *id = writer_add_frame(stacks->writer, &frame);
+        *id = add_frame(stacks, frame);
     return *id;
 }
 

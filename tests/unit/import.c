@@ -233,6 +233,18 @@ static void other_files_give_no_names(G_GNUC_UNUSED void **state)
     assert_contains(warnings, "perf-7.map is over the limit");
 }
 
+static void a_vmlinux_must_be_the_recorded_one(G_GNUC_UNUSED void **state)
+{
+    save_example(FAKE_FILE, 0);
+    program_output("echo '_text: .skip 0x200; in_vmlinux: .skip 0x100' >k.s && "
+                   "cc -shared -nostdlib -o other k.s && cc -shared -nostdlib -o vmlinux k.s "
+                   "-Wl,--build-id=0x$(printf 61%.0s $(seq 20))");
+    assert_contains(program_output(IMPORT " --vmlinux vmlinux && domprof report -e cycles"),
+                    "in_vmlinux");
+    assert_contains(program_output(IMPORT " --vmlinux other 2>&1"), "other has the build-id");
+    assert_null(strstr(program_output("domprof report -e cycles"), "in_vmlinux"));
+}
+
 static void unusable_input_is_refused(G_GNUC_UNUSED void **state)
 {
     save_example(FAKE_FILE, 0);
@@ -304,6 +316,7 @@ int main(void)
         scratch_test(each_loss_counts_once),
         scratch_test(a_killed_or_cut_file_keeps_its_samples),
         scratch_test(other_files_give_no_names),
+        scratch_test(a_vmlinux_must_be_the_recorded_one),
         scratch_test(unusable_input_is_refused),
         scratch_test(damage_at_any_byte_is_survived),
     };
