@@ -4,6 +4,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "decode/ibs/registers.h"
+
 /* A full cache starts over, which costs only some definitions written twice. */
 #define MAX_CACHED_CONTEXTS (1U << 16)
 
@@ -135,21 +137,55 @@ static void add_loss(struct collector *collector, struct account *account, const
     writer_add_loss(collector->writer, loss);
 }
 
+/* Puts the registers in the recording's order, and returns the sampled address. */
+static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *registers,
+                           uint64_t *period)
+{
+    if (record->header.type == DOMPROF_RECORD_IBS_FETCH) {
+        registers[IBS_FETCH_CTL] = record->fetch.ctl;
+        registers[IBS_FETCH_LINEAR] = record->fetch.linear;
+        registers[IBS_FETCH_PHYSICAL] = record->fetch.physical;
+        registers[IBS_FETCH_EXTD_CTL] = record->header.value;
+        registers[IBS_FETCH_FRAME_IP] = record->sample.ip;
+        *period = ibs_fetch_period(record->fetch.ctl);
+        return record->fetch.linear;
+    }
+    registers[IBS_OP_CTL] = record->op.ctl;
+    registers[IBS_OP_RIP] = record->op.rip;
+    registers[IBS_OP_DATA] = record->op.data;
+    registers[IBS_OP_DATA2] = record->op.data2;
+    registers[IBS_OP_DATA3] = record->op.data3;
+    registers[IBS_OP_DC_LINEAR] = record->op.dc_linear;
+    registers[IBS_OP_DC_PHYSICAL] = record->op.dc_physical;
+    registers[IBS_OP_BRANCH_TARGET] = record->op.branch_target;
+    registers[IBS_OP_DATA4] = record->header.value;
+    registers[IBS_OP_FRAME_IP] = record->sample.ip;
+    *period = ibs_op_period(record->op.ctl);
+    return record->header.flags & DOMPROF_FLAG_FRAME_IP ? record->sample.ip : record->op.rip;
+}
+
 static void add_sample(struct collector *collector, const struct sampler_ring *ring,
                        struct guest *guest, uint32_t context_id)
 {
     const struct ring_context *context = &ring->reader.context;
-    const struct domprof_sample_record *record = &ring->reader.record.any.sample;
-    const struct sample sample = {
-        .time_ns = record->time_ns,
-        .period = collector->events[record->header.event].period,
+    const union domprof_any_sample *record = &ring->reader.record.any;
+    const struct event *event = &collector->events[record->header.event];
+    uint64_t registers[IBS_OP_REGISTERS];
+    uint64_t ip = record->sample.ip;
+    struct sample sample = {
+        .time_ns = record->sample.time_ns,
+        .period = event->kind == EVENT_TIMER ? event->period : record->header.value,
         .event_index = record->header.event,
         .cpu = ring->cpu,
         .context_id = context_id,
-        .location_id = code_locate(collector->code, &guest->code, context->entry_va, context->mode,
-                                   record->ip),
     };
 
+    if (event->kind == EVENT_IBS_OP || event->kind == EVENT_IBS_FETCH) {
+        ip = unpack_ibs(record, registers, &sample.period);
+        sample.ibs = registers;
+    }
+    sample.location_id =
+        code_locate(collector->code, &guest->code, context->entry_va, context->mode, ip);
     writer_add_sample(collector->writer, &sample);
     collector->totals.recorded++;
 }
@@ -227,8 +263,8 @@ void collector_settle(struct collector *collector, uint64_t time_ns)
 
         for (uint32_t event = 0; event < collector->event_count; event++, account++) {
             const uint64_t lost =
-                clean ? header->lost[event]
-                      : header->taken[event] - account->delivered - account->skipped;
+                clean ? header->counts[event].lost
+                      : header->counts[event].taken - account->delivered - account->skipped;
 
             if ((int64_t)(lost - account->lost) > 0)
                 add_loss(collector, account,
@@ -253,7 +289,10 @@ void collector_progress(struct collector *collector, struct progress *progress)
             collector->tallies[count] =
                 (struct tally){.event_index = event,
                                .cpu = ring->cpu,
-                               .taken = header->taken[event],
+                               .taken = header->counts[event].taken,
+                               .throttled = header->counts[event].throttled,
+                               .counted = header->counts[event].counted,
+                               .counted_in_sampler = header->counts[event].counted_in_sampler,
                                .skipped = collector->accounts[count].skipped};
     }
     progress->sampled_cpus = collector->sampler->ring_count;

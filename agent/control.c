@@ -56,18 +56,19 @@ int control_call(struct control *control, struct domprof_request *request, void 
                  size_t data_size)
 {
     struct call_buffer *buffer = control->buffer;
-    int result = 0;
+    int result;
 
     g_assert(data_size <= sizeof(buffer->data));
     request->abi_version = DOMPROF_ABI_VERSION;
 
     g_mutex_lock(&control->lock);
     buffer->request = *request;
-    if (xencall5(control->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
-                 (uintptr_t)buffer->path, sizeof(DOMPROF_CONTROL_PATH), (uintptr_t)&buffer->request,
-                 sizeof(*request) + data_size) < 0) {
+    result = xencall5(control->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
+                      (uintptr_t)buffer->path, sizeof(DOMPROF_CONTROL_PATH),
+                      (uintptr_t)&buffer->request, sizeof(*request) + data_size);
+    if (result < 0)
         result = errno;
-    } else {
+    if (result == 0) {
         *request = buffer->request;
         if (request->op == DOMPROF_OP_READ)
             data_size = MIN(data_size, request->u.read.bytes_read);

@@ -17,7 +17,7 @@ struct control *control_open(const struct xen *xen, GError **error);
 /* Accepts NULL. */
 void control_close(struct control *control);
 
-/* Sends the request and updates it, and `data` too. Returns 0 or an errno value. */
+/* Sends the request and updates it, and `data` too. Returns 0, an errno value or a refusal. */
 int control_call(struct control *control, struct domprof_request *request, void *data,
                  size_t data_size);
 

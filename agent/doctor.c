@@ -6,6 +6,7 @@
 
 #include "agent/commands.h"
 #include "agent/control.h"
+#include "agent/events.h"
 #include "agent/livepatch.h"
 #include "agent/lock.h"
 #include "decode/base/text.h"
@@ -74,9 +75,39 @@ static void describe_host(const struct xen *xen)
     say("ok", "root in dom0 of Xen %s, build %s", xen->version, xen->build_id);
     say("ok", "%u CPUs (%s, family %xh, model %xh); domains running: %u", online, processor->vendor,
         processor->family, processor->model, domains ? domains->len : 0);
-    if (strcmp(processor->vendor, "AuthenticAMD") != 0)
+    if (!processor_has_counters(processor))
         say("note", "the sampler has been tested on AMD only; its code for HVM and PVH guests on "
                     "Intel VMX has never run");
+}
+
+static void list_events(const struct processor *processor)
+{
+    static const char *const spellings[] = {"timer",
+                                            "cycles",
+                                            "instructions",
+                                            "ibs_op",
+                                            "ibs_fetch",
+                                            "ibs_op/l3missonly/",
+                                            "ibs_op/ldlat=128/",
+                                            "ibs_fetch/fetchlat=128/"};
+    g_autoptr(GString) usable = g_string_new(NULL);
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *spelling = g_strdup(spellings[i]);
+        g_autoptr(GError) lack = NULL;
+        struct events events = {0};
+
+        if (events_parse(&events, (char *[]){spelling, NULL}, NULL, NULL, &lack) &&
+            events_check(&events, processor, &lack))
+            g_string_append_printf(usable, " %s", spelling);
+        else if (!strchr(spelling, '/') && g_hash_table_add(told, g_strdup(lack->message)))
+            say("note", "%s", lack->message);
+    }
+    say("ok", "events:%s", usable->str);
+    if (processor_has_counters(processor))
+        say("note", "IBS and the counters have run on an emulated processor only; `domprof doctor "
+                    "--self-test` tries them here");
 }
 
 bool doctor_run(int argc, const char **argv, GError **error)
@@ -88,9 +119,10 @@ bool doctor_run(int argc, const char **argv, GError **error)
         return false;
 
     describe_host(xen);
+    list_events(&xen->processor);
     note_other_agents(xen);
     if (!check_sampler(xen))
         return failure(error, "this host cannot record yet; see what is missing above");
-    puts("\nThis host can record the event `timer`. Try: domprof record --duration 10");
+    puts("\nThis host can record. Try: domprof record --duration 10");
     return true;
 }

@@ -162,7 +162,7 @@ static void retire_gone_guests(struct guests *guests)
         struct guest *guest = guests->all->pdata[i];
         const uint32_t domid = guest->window.domain.domid;
 
-        if (domid >= DOMID_IDLE || guest->learning ||
+        if (domid >= DOMID_FIRST_RESERVED || guest->learning ||
             guests->sweep - guest->last_seen_sweep < SWEEPS_UNTIL_GONE)
             continue;
         tell_problem(guest);
@@ -253,7 +253,7 @@ struct guest *guests_note_sample(struct guests *guests, const struct ring_contex
     if (!guest->selected)
         return guest;
 
-    if (guest->id == ID_UNKNOWN) {
+    if (guest->id == ID_UNKNOWN && context->domid != DOMID_INVALID) {
         const struct domain domain = describe(guest);
 
         guest->id = writer_add_domain(guests->writer, &domain);

@@ -1,71 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/options.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #include "decode/cli/command.h"
 #include "decode/recording/writer.h"
 
-#define NS_PER_SECOND 1000000000U
+/* The default ring holds about two seconds of samples, within these bounds. */
+#define RING_BYTES_PER_HZ 256U
+#define LEAST_DEFAULT_KIB 64U
+#define MOST_DEFAULT_KIB  1024U
 
-/* A prime, so that it shares no beat with anyone's tick. */
-#define DEFAULT_HZ 997U
-
-/* The default ring holds about two seconds of samples that each need all their switches. */
-#define RING_BYTES_PER_HZ  256U
-#define LEAST_DEFAULT_RING (64U * 1024)
-
+#define PAGE_KIB             (DOMPROF_PAGE_BYTES / 1024)
 #define MAX_DURATION_SECONDS 1e9
-
-static bool parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
-                         const char *unit, uint64_t *value, GError **error)
-{
-    return g_ascii_string_to_unsigned(text, 10, least, most, value, NULL) ||
-           misuse(error, "%s takes a whole number of %s from %" PRIu64 " to %" PRIu64 ", not '%s'",
-                  option, unit, least, most, text);
-}
-
-static bool parse_events(struct record_options *options, char *const *names, const char *frequency,
-                         const char *period, GError **error)
-{
-    uint64_t hz = DEFAULT_HZ, period_ns = 0;
-
-    for (char *const *name = names; name && *name; name++)
-        if (strcmp(*name, "timer") != 0)
-            return misuse(error, "'%s' is not an event that this version records; use -e timer",
-                          *name);
-
-    if (frequency && period)
-        return misuse(error, "-F and -c both set the rate; give one of them");
-    if (frequency &&
-        !parse_number("-F", frequency, NS_PER_SECOND / DOMPROF_MAX_TIMER_PERIOD_NS,
-                      NS_PER_SECOND / DOMPROF_MIN_TIMER_PERIOD_NS, "samples a second", &hz, error))
-        return false;
-    if (period && !parse_number("-c", period, DOMPROF_MIN_TIMER_PERIOD_NS,
-                                DOMPROF_MAX_TIMER_PERIOD_NS, "nanoseconds", &period_ns, error))
-        return false;
-    if (!period)
-        period_ns = NS_PER_SECOND / hz;
-
-    options->session.event_count = 1;
-    options->session.events[0] =
-        (struct domprof_event){.source = DOMPROF_SOURCE_TIMER, .period = period_ns};
-    options->events[0] = (struct event){.name = "timer", .kind = EVENT_TIMER, .period = period_ns};
-    return true;
-}
 
 static bool parse_ring_size(struct record_options *options, const char *text, GError **error)
 {
-    const uint64_t most_bytes = (uint64_t)DOMPROF_MAX_RING_PAGES * DOMPROF_PAGE_BYTES;
-    const uint64_t hz = NS_PER_SECOND / options->session.events[0].period;
-    uint64_t kib = CLAMP(hz * RING_BYTES_PER_HZ, LEAST_DEFAULT_RING, most_bytes) / 1024;
+    const uint64_t wanted_kib = events_most_rate_hz(&options->events) * RING_BYTES_PER_HZ / 1024;
+    uint64_t kib = CLAMP(wanted_kib, LEAST_DEFAULT_KIB, MOST_DEFAULT_KIB);
 
-    if (text && !parse_number("-m", text, 1, most_bytes / 1024, "KiB", &kib, error))
+    if (text && !parse_number("-m", text, 1, (uint64_t)DOMPROF_MAX_RING_PAGES * PAGE_KIB, "KiB",
+                              &kib, error))
         return false;
-    options->session.ring_pages = 1;
-    while ((uint64_t)options->session.ring_pages * DOMPROF_PAGE_BYTES < kib * 1024)
-        options->session.ring_pages *= 2;
+    options->ring_pages = 1;
+    while ((uint64_t)options->ring_pages * PAGE_KIB < kib)
+        options->ring_pages *= 2;
     return true;
 }
 
@@ -96,18 +53,18 @@ bool record_options_parse(struct record_options *options, int argc, const char *
 {
     g_auto(GStrv) event_lists = NULL;
     g_auto(GStrv) domain_lists = NULL;
-    g_auto(GStrv) event_names = NULL;
     g_autofree char *frequency = NULL;
     g_autofree char *period = NULL;
     g_autofree char *ring_size = NULL;
     g_autofree char *duration = NULL;
     int stacks = 0, all_cpus = 0;
     const struct poptOption table[] = {
-        {"event", 'e', POPT_ARG_ARGV, &event_lists, 0, "what to sample (default: timer)", "EVENT"},
+        {"event", 'e', POPT_ARG_ARGV, &event_lists, 0,
+         "timer (the default), ibs_op, ibs_fetch, cycles, instructions or rNNNN", "EVENT"},
         {"freq", 'F', POPT_ARG_STRING, &frequency, 0, "samples a second on each CPU (default: 997)",
          "HZ"},
-        {"count", 'c', POPT_ARG_STRING, &period, 0, "one sample in this many nanoseconds",
-         "PERIOD"},
+        {"count", 'c', POPT_ARG_STRING, &period, 0,
+         "one sample in this many events; for the timer, nanoseconds", "PERIOD"},
         {"domain", 0, POPT_ARG_ARGV, &domain_lists, 0,
          "record only these domains, by name, id or UUID", "LIST"},
         {"cpu", 'C', POPT_ARG_STRING, &options->cpu_list, 0,
@@ -134,8 +91,7 @@ bool record_options_parse(struct record_options *options, int argc, const char *
     options->domains = split_lists(domain_lists);
     if (options->domains && !options->domains[0])
         return misuse(error, "--domain takes names, ids or UUIDs, and got none");
-    event_names = split_lists(event_lists);
-    return parse_events(options, event_names, frequency, period, error) &&
+    return events_parse(&options->events, event_lists, frequency, period, error) &&
            parse_ring_size(options, ring_size, error) &&
            (!duration || parse_duration(options, duration, error));
 }

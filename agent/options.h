@@ -2,18 +2,15 @@
 /* The command line of `domprof record`. */
 #pragma once
 
-#include <stdint.h>
-
-#include <domprof-control.h>
-
+#include "agent/events.h"
 #include "agent/xen.h"
 
 struct record_options {
-    struct domprof_open session;
-    struct event events[DOMPROF_MAX_EVENTS]; /* The same, for the recording. */
-    char **domains;                          /* NULL for all. */
-    char *cpu_list;                          /* NULL for all. */
-    int64_t duration_us;                     /* 0 for no limit. */
+    struct events events;
+    uint32_t ring_pages;
+    char **domains;      /* NULL for all. */
+    char *cpu_list;      /* NULL for all. */
+    int64_t duration_us; /* 0 for no limit. */
     char *output;
     char **command; /* May be empty. */
     int quiet;

@@ -57,9 +57,11 @@ static bool prepare(struct recorder *recorder, GError **error)
 
     if (!(recorder->xen = xen_open(error)) ||
         !(cpus = record_options_cpus(options, recorder->xen, error)) ||
+        !events_check(&options->events, &recorder->xen->processor, error) ||
         !selection_check(options->domains, recorder->xen, error) ||
         !(recorder->sampler = sampler_load(recorder->xen, error)) ||
-        !sampler_open_session(recorder->sampler, &options->session, cpus, error))
+        !sampler_open_session(recorder->sampler, &options->events, options->ring_pages, cpus,
+                              error))
         return false;
 
     recorder->guests = guests_new(recorder->xen, recorder->sampler->control, options->domains);
@@ -67,17 +69,20 @@ static bool prepare(struct recorder *recorder, GError **error)
     return true;
 }
 
-/* The file comes last, so that an earlier failure leaves the old recording in place. */
+/* The file comes last, so that any other failure leaves the old recording in place. */
 static bool start(struct recorder *recorder, GError **error)
 {
     const struct record_options *options = &recorder->options;
     const struct xen *xen = recorder->xen;
+    g_autoptr(GArray) memory = sampler_memory_ranges(recorder->sampler);
     const struct host host = {
         .name = g_get_host_name(),
         .xen_version = xen->version,
         .processor = xen->processor,
         .cpu_count = xen->cpu_count,
         .cpu_nodes = xen->cpu_nodes,
+        .memory_range_count = memory->len,
+        .memory_ranges = (const struct memory_range *)memory->data,
         .start_ns = sampler_now_ns(recorder->sampler),
         .start_unix_ns = clock_ns(CLOCK_REALTIME),
     };
@@ -85,13 +90,16 @@ static bool start(struct recorder *recorder, GError **error)
     recorder->start_ns = host.start_ns;
     recorder->start_us = g_get_monotonic_time();
     recorder->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    recorder->writer =
-        writer_create(options->output, &host, options->events, options->session.event_count, error);
+    if (!sampler_start(recorder->sampler, error))
+        return false;
+
+    recorder->writer = writer_create(options->output, &host, options->events.described,
+                                     options->events.count, error);
     if (!recorder->writer)
         return false;
     recorder->collector = collector_new(recorder->sampler, recorder->guests, recorder->writer,
-                                        options->events, options->session.event_count);
-    return sampler_start(recorder->sampler, error);
+                                        options->events.described, options->events.count);
+    return true;
 }
 
 static struct progress measure_progress(const struct recorder *recorder)

@@ -2,6 +2,7 @@
 #include "agent/sampler.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -63,7 +64,22 @@ static bool explain_refusal(int result, GError **error)
     case EACCES:
         return failure(error, "the sampler is from another version of domprof; run "
                               "`domprof-build-payload`");
-    case ENOEXEC:
+    case DOMPROF_REFUSED_IBS_OFF:
+        return failure(error, "the firmware has turned IBS off; enable IBS in its setup, or use -e "
+                              "cycles or -e timer");
+    case DOMPROF_REFUSED_LVT_IN_USE:
+        return failure(error, "the firmware or Xen uses the APIC entry of IBS for something else; "
+                              "update the firmware, or use -e cycles or -e timer");
+    case DOMPROF_REFUSED_NMI_IN_USE:
+        return failure(error, "something else in Xen, such as xenoprof, has taken over NMIs; stop "
+                              "it, or use -e timer");
+    case DOMPROF_REFUSED_VPMU:
+        return failure(error, "Xen was booted with vpmu, which gives the counters to guests; boot "
+                              "without it, or use -e ibs_op or -e timer");
+    case DOMPROF_REFUSED_NO_COUNTER:
+        return failure(error, "the processor has too few free counters (Xen's watchdog takes one); "
+                              "record fewer counter events at once");
+    case DOMPROF_REFUSED_LAYOUT:
         return failure(error, "the sampler does not fit the running Xen, and has not started; run "
                               "`domprof-build-payload`");
     case ENOMEM:
@@ -100,19 +116,22 @@ static bool add_ring(struct sampler *sampler, uint32_t cpu, uint32_t event_count
     return true;
 }
 
-bool sampler_open_session(struct sampler *sampler, const struct domprof_open *config,
+bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
                           const bool *cpus, GError **error)
 {
-    struct domprof_request request = {.op = DOMPROF_OP_OPEN, .u.open = *config};
-    const int result = control_call(sampler->control, &request, NULL, 0);
+    struct domprof_request request = {
+        .op = DOMPROF_OP_OPEN, .u.open = {.ring_pages = ring_pages, .event_count = events->count}};
+    int result;
 
+    memcpy(request.u.open.events, events->configs, sizeof(events->configs));
+    result = control_call(sampler->control, &request, NULL, 0);
     if (result != 0)
         return explain_refusal(result, error);
 
-    sampler->ring_pages = config->ring_pages;
+    sampler->ring_pages = ring_pages;
     sampler->rings = g_new0(struct sampler_ring, sampler->xen->cpu_count);
     for (uint32_t cpu = 0; cpu < sampler->xen->cpu_count; cpu++)
-        if (cpus[cpu] && !add_ring(sampler, cpu, config->event_count, error))
+        if (cpus[cpu] && !add_ring(sampler, cpu, events->count, error))
             return false;
     return true;
 }
@@ -149,6 +168,20 @@ void sampler_stop(struct sampler *sampler)
 bool sampler_was_removed(const struct sampler *sampler)
 {
     return ring_reader_state(&sampler->rings[0].reader) == DOMPROF_RING_CLOSED;
+}
+
+GArray *sampler_memory_ranges(const struct sampler *sampler)
+{
+    GArray *ranges = g_array_new(false, false, sizeof(struct memory_range));
+    struct domprof_request request = {.op = DOMPROF_OP_NODE_RANGE};
+    const struct domprof_node_range *found = &request.u.node_range;
+
+    while (control_call(sampler->control, &request, NULL, 0) == 0) {
+        const struct memory_range range = {found->start_pa, found->end_pa, found->node};
+
+        g_array_append_val(ranges, range);
+    }
+    return ranges;
 }
 
 uint64_t sampler_now_ns(const struct sampler *sampler)

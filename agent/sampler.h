@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/control.h"
+#include "agent/events.h"
 #include "decode/ring/reader.h"
 
 struct sampler_ring {
@@ -32,7 +33,7 @@ void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 /* `cpus` has an element for each of the host's CPUs. */
-bool sampler_open_session(struct sampler *sampler, const struct domprof_open *config,
+bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
                           const bool *cpus, GError **error);
 void sampler_close_session(struct sampler *sampler);
 
@@ -43,6 +44,9 @@ void sampler_stop(struct sampler *sampler);
 
 /* Whether somebody else has closed the session, as `xen-livepatch replace` does. */
 bool sampler_was_removed(const struct sampler *sampler);
+
+/* The struct memory_range of each run of memory in one NUMA node. */
+GArray *sampler_memory_ranges(const struct sampler *sampler);
 
 /* Xen system time, or 0 if the sampler is gone. */
 uint64_t sampler_now_ns(const struct sampler *sampler);

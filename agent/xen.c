@@ -6,6 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "decode/ibs/registers.h"
+
+#define CPUID_HAS_IBS      (1U << 10)
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_CPUID_LEAVES   256
 #define DOMAINS_PER_CALL   256
@@ -103,6 +106,11 @@ static void apply_cpuid_leaf(struct processor *processor, const xen_cpuid_leaf_t
         processor->model = (leaf->a >> 4 & 0xf) | (base_family >= 6 ? leaf->a >> 12 & 0xf0 : 0);
         processor->stepping = leaf->a & 0xf;
     }
+    /* Leaves come in order. */
+    if (leaf->leaf == 0x80000001 && (leaf->c & CPUID_HAS_IBS))
+        processor->ibs_caps = IBS_CAPS_DEFAULT;
+    if (leaf->leaf == 0x8000001b && processor->ibs_caps && (leaf->a & IBS_CAP_FLAGS_VALID))
+        processor->ibs_caps = leaf->a;
 }
 
 /* dom0's own CPUID is filtered, so ask Xen for the hardware's. */

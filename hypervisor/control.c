@@ -125,6 +125,33 @@ static int name_xen_code(struct domprof_xen_symbol *symbol)
     return 0;
 }
 
+static paddr_t node_map_address(uint64_t index)
+{
+    return pfn_to_paddr(pdx_to_pfn((index << memnode_shift) >> PAGE_SHIFT));
+}
+
+static int next_node_range(struct domprof_node_range *range)
+{
+    uint64_t first = range->cursor, end;
+
+    while ( first < memnodemapsize && memnodemap[first] == NUMA_NO_NODE )
+        first++;
+    if ( first >= memnodemapsize )
+        return -ENOENT;
+
+    range->node = memnodemap[first];
+    for ( end = first + 1; end < memnodemapsize; end++ )
+        if ( memnodemap[end] != range->node )
+            break;
+
+    range->cursor = end;
+    range->start_pa = node_map_address(first);
+    range->end_pa =
+        end < memnodemapsize ? node_map_address(end) : pfn_to_paddr(max_page);
+
+    return 0;
+}
+
 static int serve(struct domprof_request *request, struct reply_data data)
 {
     /* Any agent must be able to stop a sampler that another left behind. */
@@ -155,6 +182,8 @@ static int serve(struct domprof_request *request, struct reply_data data)
         return read_guest(&request->u.read, data);
     case DOMPROF_OP_XEN_SYMBOL:
         return name_xen_code(&request->u.xen_symbol);
+    case DOMPROF_OP_NODE_RANGE:
+        return next_node_range(&request->u.node_range);
     case DOMPROF_OP_CLOCK:
         request->u.clock.now_ns = NOW();
         return 0;

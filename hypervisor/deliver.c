@@ -52,6 +52,7 @@ void deliver_counts(struct sampled_cpu *sampled, uint32_t ring_state)
                               ACCESS_ONCE(stages[STAGE_IRQ].cost_tsc) +
                               ACCESS_ONCE(stages[STAGE_NMI].cost_tsc);
 
+    nmi_sources_publish(&sampled->nmi, sampled->ring.header);
     ring_publish(&sampled->ring, ring_state, tsc_ticks2ns(cost_tsc));
 }
 
@@ -62,7 +63,9 @@ static void deliver(struct sampled_cpu *sampled)
     /* First, so that STOPPED goes out only after the last sample. */
     const uint32_t ring_state = ACCESS_ONCE(sampled->ring_state);
 
+    nmi_sources_enter_softirq(&sampled->nmi);
     ring_produce(&sampled->ring, resolve, NOW());
+    nmi_sources_leave_softirq(&sampled->nmi);
     deliver_counts(sampled, ring_state);
     sampled->softirq_cost_tsc += rdtsc() - start_tsc;
 }

@@ -12,12 +12,14 @@
 
 #include "control.h"
 #include "deliver.h"
+#include "nmi.h"
 #include "session.h"
 
 static void cf_check load(void)
 {
     deliver_hook();
     timer_source_hook();
+    nmi_hook();
     control_hook();
 }
 LIVEPATCH_LOAD_HOOK(load)
@@ -25,6 +27,7 @@ LIVEPATCH_LOAD_HOOK(load)
 static void cf_check unload(void)
 {
     control_unhook();
+    nmi_unhook();
     session_abandon();
     timer_source_unhook();
     deliver_unhook();

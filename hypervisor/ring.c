@@ -202,10 +202,10 @@ void ring_publish(struct ring *ring, uint32_t state, uint64_t cost_ns)
 
     for ( unsigned int event = 0; event < ring->event_count; event++ )
     {
-        ACCESS_ONCE(header->taken[event]) =
+        ACCESS_ONCE(header->counts[event].taken) =
             ACCESS_ONCE(ring->stages[STAGE_IRQ].taken[event]) +
             ACCESS_ONCE(ring->stages[STAGE_NMI].taken[event]);
-        ACCESS_ONCE(header->lost[event]) = ring->lost[event];
+        ACCESS_ONCE(header->counts[event].lost) = ring->lost[event];
     }
     ACCESS_ONCE(header->cost_ns) = cost_ns;
 

@@ -6,6 +6,7 @@
 #include <xen/smp.h>
 
 #include "deliver.h"
+#include "nmi.h"
 #include "session.h"
 
 #define CHECK_PERIOD MILLISECS(100)
@@ -49,36 +50,61 @@ static bool layouts_match(void)
            dom_xen->domain_id == DOMID_XEN;
 }
 
+static int check_timer_event(const struct domprof_event *event)
+{
+    if ( event->flags || event->rate_hz || event->latency_cycles ||
+         event->selector )
+        return -EINVAL;
+
+    return event->period < DOMPROF_MIN_TIMER_PERIOD_NS ||
+                   event->period > DOMPROF_MAX_TIMER_PERIOD_NS
+               ? -ERANGE
+               : 0;
+}
+
 static int check_config(const struct domprof_open *open)
 {
-    const struct domprof_event *event = &open->events[0];
+    unsigned int seen = 0;
+    int rc = 0;
 
     if ( !open->ring_pages || open->ring_pages > DOMPROF_MAX_RING_PAGES ||
-         (open->ring_pages & (open->ring_pages - 1)) )
+         (open->ring_pages & (open->ring_pages - 1)) || !open->event_count ||
+         open->event_count > DOMPROF_MAX_EVENTS )
         return -EINVAL;
 
-    if ( open->event_count != 1 || event->source != DOMPROF_SOURCE_TIMER ||
-         event->pad )
-        return -EINVAL;
+    for ( unsigned int i = 0; !rc && i < open->event_count; i++ )
+    {
+        const struct domprof_event *event = &open->events[i];
 
-    if ( event->period < DOMPROF_MIN_TIMER_PERIOD_NS ||
-         event->period > DOMPROF_MAX_TIMER_PERIOD_NS )
-        return -ERANGE;
+        if ( event->pad || event->source > DOMPROF_SOURCE_IBS_FETCH ||
+             (seen & 1U << event->source) )
+            return -EINVAL;
+        if ( event->source != DOMPROF_SOURCE_COUNTER )
+            seen |= 1U << event->source;
 
-    return 0;
+        if ( event->source == DOMPROF_SOURCE_TIMER )
+            rc = check_timer_event(event);
+        else
+            rc = nmi_is_hooked() ? nmi_sources_check_event(event)
+                                 : DOMPROF_REFUSED_NMI_IN_USE;
+    }
+
+    return rc;
 }
 
 int session_open(const struct domprof_open *open)
 {
     struct session *new;
-    int rc = check_config(open);
+    int rc;
 
-    if ( rc )
-        return rc;
     if ( session )
         return -EBUSY;
     if ( !layouts_match() )
-        return -ENOEXEC;
+        return DOMPROF_REFUSED_LAYOUT;
+
+    rc = check_config(open);
+    if ( rc )
+        return rc;
 
     new = xzalloc(struct session);
     if ( !new )
@@ -97,12 +123,20 @@ int session_open(const struct domprof_open *open)
 }
 
 /* The next three run on the sampled CPU, with interrupts off. */
-static void cf_check start_this_cpu(void *unused)
+static void cf_check start_this_cpu(void *result)
 {
     struct sampled_cpu *sampled = session_this_cpu();
+    const int rc = nmi_sources_start(&sampled->nmi);
+
+    if ( rc )
+    {
+        write_atomic((int *)result, rc);
+        return;
+    }
 
     sampled->sampling = true;
-    timer_source_start(&sampled->timer_source);
+    if ( sampled->has_timer )
+        timer_source_start(&sampled->timer_source);
     set_timer(&sampled->check_timer, NOW() + CHECK_PERIOD);
 }
 
@@ -111,7 +145,9 @@ static void cf_check stop_this_cpu(void *unused)
     struct sampled_cpu *sampled = session_this_cpu();
 
     sampled->sampling = false;
-    timer_source_stop(&sampled->timer_source);
+    nmi_sources_stop(&sampled->nmi);
+    if ( sampled->has_timer )
+        timer_source_stop(&sampled->timer_source);
 
     sampled->ring_state = DOMPROF_RING_STOPPED;
     raise_softirq(SAMPLER_SOFTIRQ);
@@ -119,6 +155,23 @@ static void cf_check stop_this_cpu(void *unused)
 
 static void cf_check wait_for_handlers(void *unused)
 {
+}
+
+static void check_this_cpu(struct sampled_cpu *sampled)
+{
+    if ( !shared_pages_mapped(&sampled->pages) )
+    {
+        stop_this_cpu(NULL);
+        return;
+    }
+
+    if ( nmi_is_hooked() )
+        nmi_sources_check(&sampled->nmi);
+    else
+        nmi_sources_stop(&sampled->nmi);
+
+    if ( sampled->has_timer )
+        timer_source_check(&sampled->timer_source);
 }
 
 static void cf_check check_cpu(void *data)
@@ -140,12 +193,7 @@ static void cf_check check_cpu(void *data)
 
     local_irq_disable();
     if ( session_this_cpu() == sampled && sampled->sampling )
-    {
-        if ( shared_pages_mapped(&sampled->pages) )
-            timer_source_check(&sampled->timer_source);
-        else
-            stop_this_cpu(NULL);
-    }
+        check_this_cpu(sampled);
     local_irq_enable();
 }
 
@@ -157,6 +205,24 @@ static void cf_check free_cpu(struct rcu_head *rcu)
         deliver_counts(sampled, DOMPROF_RING_CLOSED);
     shared_pages_free(&sampled->pages);
     xfree(sampled);
+}
+
+static void add_sources(struct sampled_cpu *sampled)
+{
+    for ( unsigned int i = 0; i < session->config.event_count; i++ )
+    {
+        const struct domprof_event *event = &session->config.events[i];
+
+        if ( event->source != DOMPROF_SOURCE_TIMER )
+        {
+            nmi_sources_add(&sampled->nmi, i, event);
+            continue;
+        }
+
+        sampled->has_timer = true;
+        timer_source_init(&sampled->timer_source, sampled->cpu, i,
+                          event->period);
+    }
 }
 
 int session_add_cpu(unsigned int cpu, const struct shared_pages **pages)
@@ -194,11 +260,10 @@ int session_add_cpu(unsigned int cpu, const struct shared_pages **pages)
 
     sampled->cpu = cpu;
     sampled->recipes = session->recipes;
-    timer_source_init(&sampled->timer_source, cpu, 0,
-                      session->config.events[0].period);
+    add_sources(sampled);
     init_timer(&sampled->check_timer, check_cpu, sampled, cpu);
 
-    cpumask_set_cpu(cpu, &session->cpus);
+    cpumask_or(&session->cpus, &session->cpus, cpumask_of(cpu));
     rcu_assign_pointer(sampled_cpus[cpu], sampled);
     *pages = &sampled->pages;
 
@@ -206,23 +271,27 @@ int session_add_cpu(unsigned int cpu, const struct shared_pages **pages)
 }
 
 /* No CPU goes offline meanwhile: that needs this one to be idle. */
-static void on_sampled_cpus(void (*function)(void *))
+static void on_sampled_cpus(void (*function)(void *), void *argument)
 {
     cpumask_t online;
 
     cpumask_and(&online, &session->cpus, &cpu_online_map);
-    on_selected_cpus(&online, function, NULL, 1);
+    on_selected_cpus(&online, function, argument, 1);
 }
 
 int session_start(void)
 {
+    int rc = 0;
+
     if ( !session || session->phase != PHASE_OPEN )
         return -EINVAL;
 
     session->phase = PHASE_STARTED;
-    on_sampled_cpus(start_this_cpu);
+    on_sampled_cpus(start_this_cpu, &rc);
+    if ( rc )
+        session_stop();
 
-    return 0;
+    return rc;
 }
 
 int session_stop(void)
@@ -233,7 +302,7 @@ int session_stop(void)
         return -EINVAL;
 
     session->phase = PHASE_STOPPED;
-    on_sampled_cpus(stop_this_cpu);
+    on_sampled_cpus(stop_this_cpu, NULL);
 
     /* Those that are offline must not start again when they come back. */
     for_each_cpu (cpu, &session->cpus)
@@ -266,7 +335,8 @@ void session_abandon(void)
         struct sampled_cpu *sampled = sampled_cpus[cpu];
 
         kill_timer(&sampled->check_timer);
-        timer_source_destroy(&sampled->timer_source);
+        if ( sampled->has_timer )
+            timer_source_destroy(&sampled->timer_source);
         ACCESS_ONCE(sampled_cpus[cpu]) = NULL;
 
         /* Until this hypercall or hook ends, no grace period can. */
@@ -287,6 +357,18 @@ void session_close(void)
 
     /* RCU does not wait for an interrupt handler on a sleeping CPU. */
     on_each_cpu(wait_for_handlers, NULL, 1);
+}
+
+bool session_has_nmi_sources(void)
+{
+    unsigned int cpu;
+
+    if ( session )
+        for_each_cpu (cpu, &session->cpus)
+            if ( sampled_cpus[cpu]->nmi.count )
+                return true;
+
+    return false;
 }
 
 int session_set_recipe(const struct domprof_set_recipe *set)

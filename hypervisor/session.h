@@ -14,6 +14,7 @@
 #include <xen/softirq.h>
 #include <xen/timer.h>
 
+#include "nmi-sources.h"
 #include "pages.h"
 #include "recipes.h"
 #include "ring.h"
@@ -31,7 +32,9 @@ struct sampled_cpu {
     uint32_t ring_state;
     uint64_t softirq_cost_tsc;
     const struct recipes *recipes;
+    bool has_timer;
     struct timer_source timer_source;
+    struct nmi_sources nmi;
     struct timer check_timer;
     struct shared_pages pages;
     struct rcu_head rcu;
@@ -52,6 +55,8 @@ void session_close(void);
 
 /* As session_close(), for the unload hook: waits for nothing, frees later. */
 void session_abandon(void);
+
+bool session_has_nmi_sources(void);
 
 int session_set_recipe(const struct domprof_set_recipe *set);
 

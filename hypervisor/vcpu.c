@@ -80,6 +80,51 @@ void vcpu_note_interrupted(const struct cpu_user_regs *regs,
     owner->mode = decode_frame(v, regs, &staged->record.sample.ip);
 }
 
+static bool is_xen_code(const struct vcpu *v, uint64_t ip, mfn_t mfn)
+{
+    if ( !is_hvm_vcpu(v) )
+        return ip >= HYPERVISOR_VIRT_START && ip < HYPERVISOR_VIRT_END;
+
+    /* An HVM guest may have code at Xen's addresses, as a nested Xen does. */
+    return ip >= XEN_VIRT_START && ip < XEN_VIRT_END &&
+           !(mfn_valid(mfn) && page_get_owner(mfn_to_page(mfn)) == v->domain);
+}
+
+static uint16_t guest_mode_at(const struct vcpu *v, uint64_t ip)
+{
+    struct domprof_vcpu_state state;
+
+    /* A kernel in the upper half of the address space leaves the lower to its
+     * users. */
+    vcpu_get_state(v, &state);
+    if ( (int64_t)state.entry_va < 0 )
+        return (int64_t)ip < 0 ? DOMPROF_MODE_KERNEL : DOMPROF_MODE_USER;
+
+    if ( is_pv_vcpu(v) )
+        return v->arch.flags & TF_kernel_mode ? DOMPROF_MODE_KERNEL
+                                              : DOMPROF_MODE_USER;
+
+    /* Only AMD has IBS. */
+    return mode_of_cpl(vmcb_get_cpl(v->arch.hvm.svm.vmcb));
+}
+
+void vcpu_note_exact_ip(uint64_t ip, mfn_t mfn, struct owner *owner)
+{
+    const struct vcpu *v = current;
+
+    if ( is_xen_code(v, ip, mfn) )
+        owner->mode = is_idle_vcpu(v) ? DOMPROF_MODE_IDLE : DOMPROF_MODE_XEN;
+    else if ( !is_idle_vcpu(v) )
+        owner->mode = guest_mode_at(v, ip);
+    else
+        /* It ran in a guest that has been switched out since. */
+        *owner = (struct owner){
+            .domid = DOMID_INVALID,
+            .mode = (int64_t)ip < 0 ? DOMPROF_MODE_KERNEL : DOMPROF_MODE_USER,
+            .vcpu_id = ~0U,
+        };
+}
+
 /*
  * Every way into a guest handles softirqs first. So only a context switch lets
  * a vCPU run between a sample and its softirq, and that changes the epoch.

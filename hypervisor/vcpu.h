@@ -13,6 +13,13 @@
 void vcpu_note_interrupted(const struct cpu_user_regs *regs,
                            struct staged *staged);
 
+/*
+ * After that, for IBS: the frame is later than the sampled instruction, perhaps
+ * by a system call or a VM exit. Sets the mode from the instruction's address.
+ * `mfn` is its frame, or INVALID_MFN.
+ */
+void vcpu_note_exact_ip(uint64_t ip, mfn_t mfn, struct owner *owner);
+
 /* Whether `current` is the sample's vCPU, and has not run since. */
 bool vcpu_still_current(const struct staged *staged);
 

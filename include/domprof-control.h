@@ -22,9 +22,45 @@
 #define DOMPROF_CONTROL_PATH "/" DOMPROF_CONTROL_LEAF
 
 #define DOMPROF_MAX_RING_PAGES      2048U
-#define DOMPROF_MAX_DATA_BYTES      (256U * 1024)
+#define DOMPROF_MAX_DATA_BYTES      0x40000U
 #define DOMPROF_MIN_TIMER_PERIOD_NS 100000U
 #define DOMPROF_MAX_TIMER_PERIOD_NS 1000000000U
+
+/* Far above the hardware's least, at which a handler would sample its own way out for ever. */
+#define DOMPROF_MIN_IBS_PERIOD     4096U
+#define DOMPROF_MAX_IBS_PERIOD     0xffff0U
+#define DOMPROF_MAX_IBS_OP_PERIOD  0x7fffff0U /* With OpCntExt. */
+#define DOMPROF_MIN_COUNTER_PERIOD 1000U
+#define DOMPROF_MAX_COUNTER_PERIOD 0x7fffffffU
+
+/* For each event and CPU. Past it a period is lengthened. */
+#define DOMPROF_MAX_RATE_HZ 10000U
+
+#define DOMPROF_LATENCY_STEP_CYCLES      128U
+#define DOMPROF_MAX_LOAD_LATENCY_CYCLES  2048U
+#define DOMPROF_MAX_FETCH_LATENCY_CYCLES 1920U
+
+#define DOMPROF_MAX_HOPS 4U
+
+/*
+ * A way from a task to a domprof_object: each offset but the last leads to a
+ * pointer, and the last to the 64-bit id in what the last pointer points to.
+ */
+struct domprof_chain {
+    uint32_t hops; /* How many offsets; 0 if this kernel has no such object. */
+    uint32_t pad;
+    uint32_t offsets[DOMPROF_MAX_HOPS];
+};
+
+/* How to read the struct page of a guest's frame. */
+struct domprof_page_recipe {
+    uint64_t array_va; /* Of frame 0; or 0 if this is not known. */
+    uint32_t size;
+    uint32_t
+        head; /* Offsets: a word that is odd in a tail page, and then its head's address plus 1, */
+    uint32_t mapping; /* the file's address_space, */
+    uint32_t index;   /* and the position in the file. */
+};
 
 /*
  * How to find a vCPU's current task. "Per-CPU" offsets count from the
@@ -40,6 +76,15 @@ struct domprof_recipe {
     uint32_t task_tid;       /* 32-bit thread id, */
     uint32_t task_start;     /* 64-bit start time, */
     uint32_t task_comm;      /* 16-byte name. */
+
+    /* Each of these may be left zero. */
+    uint32_t task_stack;  /* Offset in a task of the pointer to the low end of its kernel stack. */
+    uint32_t stack_bytes; /* The size of that stack, */
+    uint32_t user_regs;   /* and the offset in it of the struct pt_regs of user code. */
+    uint32_t space_root;  /* Offset in `space` of the pointer to its page-table root. */
+    struct domprof_chain space;  /* The task's address space. */
+    struct domprof_chain cgroup; /* Its cgroup's node. */
+    struct domprof_page_recipe page;
 };
 
 /* Read without pausing, so a running vCPU has moved on since. */
@@ -48,15 +93,38 @@ struct domprof_vcpu_state {
     uint64_t root_frame; /* Of CR3, or of a PV guest's kernel table; 0 without 64-bit paging. */
 };
 
-#define DOMPROF_SOURCE_TIMER 0U
+#define DOMPROF_SOURCE_TIMER     0U
+#define DOMPROF_SOURCE_COUNTER   1U
+#define DOMPROF_SOURCE_IBS_OP    2U
+#define DOMPROF_SOURCE_IBS_FETCH 3U
 
+#define DOMPROF_EVENT_COUNT_OPS    1U /* Op: the period is in dispatched ops, not cycles. */
+#define DOMPROF_EVENT_L3_MISS_ONLY 2U /* Op and fetch. */
+#define DOMPROF_EVENT_NO_RANDOM    4U /* Fetch: without RandEn. */
+
+/* The bits of an AMD event select register that name an event, as in perf's rNNNN. */
+#define DOMPROF_SELECTOR_BITS 0xfff84ffffULL
+
+/* One of period and rate_hz is zero. The timer has a period. */
 struct domprof_event {
     uint32_t source;
+    uint32_t flags;
+    uint32_t period;         /* Nanoseconds, or what the event counts. */
+    uint32_t rate_hz;        /* The period adapts, to give a busy CPU this many samples. */
+    uint32_t latency_cycles; /* IBS: keep only loads or fetches slower than this; or 0. */
     uint32_t pad;
-    uint64_t period; /* Nanoseconds for the timer. */
+    uint64_t selector; /* Of a counter. */
 };
 
-/* EBUSY: there is a session. ENOEXEC: the sampler does not fit this Xen. */
+/* Refusals, which the hypercall returns as positive values. */
+#define DOMPROF_REFUSED_LAYOUT     1001 /* The sampler does not fit this Xen. */
+#define DOMPROF_REFUSED_IBS_OFF    1002 /* Firmware has given IBS no interrupt. */
+#define DOMPROF_REFUSED_LVT_IN_USE 1003 /* Something else has the interrupt of IBS. */
+#define DOMPROF_REFUSED_NMI_IN_USE 1004 /* Something else has taken over NMIs. */
+#define DOMPROF_REFUSED_VPMU       1005 /* The counters belong to guests. */
+#define DOMPROF_REFUSED_NO_COUNTER 1006 /* Too few counters are free. */
+
+/* EBUSY: there is a session. EOPNOTSUPP: the processor lacks an event or a filter. */
 #define DOMPROF_OP_OPEN 1U
 struct domprof_open {
     uint32_t ring_pages; /* IN: a power of two, not counting the header. */
@@ -122,6 +190,15 @@ struct domprof_clock {
     uint64_t now_ns; /* OUT: Xen system time. */
 };
 
+/* The next run of machine memory in one NUMA node. ENOENT: there are no more. */
+#define DOMPROF_OP_NODE_RANGE 11U
+struct domprof_node_range {
+    uint64_t cursor;           /* IN and OUT: start with 0. */
+    uint64_t start_pa, end_pa; /* OUT */
+    uint32_t node;             /* OUT */
+    uint32_t pad;
+};
+
 struct domprof_request {
     uint32_t abi_version; /* IN. EACCES: not the sampler's; only CLOSE is still served. */
     uint32_t op;          /* IN */
@@ -133,11 +210,12 @@ struct domprof_request {
         struct domprof_read read;
         struct domprof_xen_symbol xen_symbol;
         struct domprof_clock clock;
+        struct domprof_node_range node_range;
         uint8_t pad[504];
     } u;
 };
 
 _Static_assert(sizeof(struct domprof_request) == 512, "request layout");
-_Static_assert(sizeof(struct domprof_recipe) == 48, "recipe layout");
+_Static_assert(sizeof(struct domprof_recipe) == 136, "recipe layout");
 
 #endif

@@ -32,15 +32,22 @@
 #define DOMPROF_RING_STOPPED 1U /* Head and counts are final. */
 #define DOMPROF_RING_CLOSED  2U /* As stopped, but the slots are being erased. */
 
+/* For one event, from the start. */
+struct domprof_counts {
+    uint64_t taken;              /* Counted by the interrupt. */
+    uint64_t lost;               /* Includes drops that no LOST record tells of yet. */
+    uint64_t throttled;          /* Taken with a longer period than was asked for. */
+    uint64_t counted;            /* A counter's total, */
+    uint64_t counted_in_sampler; /* and the part of it in the sampler's handlers. */
+};
+
 struct domprof_ring_header {
     uint64_t head;
     uint32_t state;
     uint32_t pad0;
     uint64_t cost_ns; /* Time in the sampler's handlers on this CPU. */
     uint64_t pad1[5];
-    uint64_t taken[DOMPROF_MAX_EVENTS]; /* Counted by the interrupt. */
-    uint64_t lost[DOMPROF_MAX_EVENTS];  /* Includes drops that no LOST record tells of yet. */
-    uint64_t pad2[8];
+    struct domprof_counts counts[DOMPROF_MAX_EVENTS];
     uint64_t tail; /* The agent's, on a cache line of its own. */
 };
 
@@ -69,7 +76,7 @@ struct domprof_lost_record {
     uint64_t count;
 };
 
-/* value: the domain id. Ids are reused, hence the UUID. */
+/* value: the domain id, or DOMID_INVALID if that is not known. Ids are reused, hence the UUID. */
 struct domprof_domain_record {
     struct domprof_record header;
     uint8_t uuid[16];
@@ -92,6 +99,19 @@ struct domprof_no_task_record {
     uint64_t root_frame; /* The page-table root, or 0 if even that is not known. */
 };
 
+/* Something in a guest's kernel, and a number that tells it from whatever reuses its memory. */
+struct domprof_object {
+    uint64_t va; /* 0 if there is none. */
+    uint64_t id;
+};
+
+/* The page of a file that holds a user address. */
+struct domprof_code_page {
+    uint64_t frame;   /* As the guest numbers it. */
+    uint64_t mapping; /* Raw, from the head of its struct page; 0 if the page is not known. */
+    uint64_t index;   /* In pages from the start of the file. */
+};
+
 struct domprof_task {
     uint32_t pid;
     uint32_t tid;
@@ -104,12 +124,19 @@ struct domprof_task_record {
     struct domprof_task task;
 };
 
-/* A timer or counter sample, and the start of an IBS one. */
+/*
+ * A timer or counter sample, and the start of an IBS one. A counter's value is
+ * what it counted since its last sample, less the sampler's own part.
+ */
 struct domprof_sample_record {
     struct domprof_record header;
     uint64_t time_ns; /* Xen system time. */
     uint64_t ip;      /* Of the interrupted frame. */
 };
+
+/* The IBS address is not valid, so the mode is that of the frame. Otherwise it follows the address.
+ */
+#define DOMPROF_FLAG_FRAME_IP 1U
 
 /* value: the low half of IbsOpData4. Registers that the processor lacks are zero. */
 struct domprof_ibs_op_record {
@@ -132,7 +159,7 @@ union domprof_any_sample {
 
 #define DOMPROF_SLOTS(type) ((uint8_t)(sizeof(type) / DOMPROF_SLOT_BYTES))
 
-_Static_assert(sizeof(struct domprof_ring_header) == 264, "ring header layout");
+_Static_assert(sizeof(struct domprof_ring_header) == 392, "ring header layout");
 _Static_assert(sizeof(struct domprof_record) == DOMPROF_SLOT_BYTES, "record header layout");
 _Static_assert(sizeof(struct domprof_task_record) == 40, "task record layout");
 _Static_assert(sizeof(struct domprof_ibs_op_record) == 88, "op record layout");

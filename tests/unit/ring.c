@@ -30,12 +30,12 @@ enum level {
 
 static struct world {
     GRand *random;
-    uint64_t mapping[2 * DOMPROF_PAGE_BYTES / sizeof(uint64_t)];
+    uint64_t mapping[DOMPROF_PAGE_BYTES / sizeof(uint64_t) * 2];
     struct ring ring;
     struct ring_reader reader;
 
     enum level level;
-    bool reading, mid_pass;
+    bool mid_pass;
     double interrupt_chance, read_chance;
 
     uint64_t serial;
@@ -98,6 +98,7 @@ static union domprof_any_sample record_of(uint64_t serial, uint8_t event)
     return record;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): interrupts nest, two deep. */
 static void interrupt(enum level level, uint8_t event)
 {
     struct stage *stage = &world.ring.stages[level == IN_NMI ? STAGE_NMI : STAGE_IRQ];
@@ -221,8 +222,8 @@ static void assert_all_accounted_for(void)
     softirq();
     read_all();
     for (int event = 0; event < EVENTS; event++) {
-        assert_int_equal(world.ring.header->taken[event], world.made[event]);
-        assert_int_equal(world.ring.header->lost[event], world.lost[event]);
+        assert_int_equal(world.ring.header->counts[event].taken, world.made[event]);
+        assert_int_equal(world.ring.header->counts[event].lost, world.lost[event]);
         assert_int_equal(world.delivered[event] + world.lost[event], world.made[event]);
     }
 }

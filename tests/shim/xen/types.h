@@ -5,3 +5,5 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define cf_check

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Shares Xen's one NMI callback slot with its other users. */
+#ifndef DOMPROF_NMI_H
+#define DOMPROF_NMI_H
+
+#include <xen/types.h>
+
+/* For the load and unload hooks. Unhooking stops the sources of every CPU. */
+void nmi_hook(void);
+void nmi_unhook(void);
+
+/* False if something, such as xenoprof, has taken the slot without chaining. */
+bool nmi_is_hooked(void);
+
+#endif
