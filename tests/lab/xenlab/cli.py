@@ -6,7 +6,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from . import debian, dom0, guests, machine, qemu_build, session
+from . import debian, dom0, guests, machine, processors, qemu_build, session
 from .host import LabError, say
 
 EXIT_TIMED_OUT = 124
@@ -42,11 +42,15 @@ def _parser():
         help="limit from power-on to the end (default %(default)s)")
     add("--cpus", metavar="N", type=_positive, default=2,
         help="physical CPUs (default %(default)s)")
+    add("--processor", choices=processors.PROPERTIES, default=processors.DEFAULT,
+        help="family, model and IBS capabilities (default %(default)s)")
     add("--cpu", metavar="MODEL", default=machine.DEFAULT_CPU,
         help="QEMU's CPU model and features (default %(default)s)")
     add("--xen-append", metavar="ARG", action="append", default=[],
         help="add to Xen's command line")
     add("--efi", action="store_true", help="boot xen.efi under OVMF")
+    add("--no-xen", metavar="KERNEL", choices=debian.KERNEL_METAPACKAGES,
+        help="run COMMAND on Debian's Linux 6.1 or 6.12, without Xen or domprof")
     add("command", metavar="COMMAND", nargs="+", help="runs in dom0")
     return parser
 
@@ -54,6 +58,8 @@ def _parser():
 def _usage_problems(options):
     if options.xen != debian.XEN_SERIES:
         yield f"Xen {options.xen} is not supported yet; use --xen {debian.XEN_SERIES}"
+    if options.no_xen and (options.guest or options.efi or options.xen_append):
+        yield "--guest, --efi and --xen-append need Xen; leave out --no-xen"
     if options.files and not options.files.is_dir():
         yield f"--files: {options.files} is not a folder"
     names = [spec.name for spec in options.guest]

@@ -18,8 +18,8 @@ XEN_SERIES = "4.17"
 XEN_IMAGE = f"boot/xen-{XEN_SERIES}-amd64"
 KERNEL_METAPACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 DOM0_KERNEL = "6.1"
-DOM0_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc", "virtio_pci",
-                "virtio_console"]
+PORT_MODULES = ["virtio_pci", "virtio_console"]
+DOM0_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc", *PORT_MODULES]
 GUEST_MODULES = ["dummy", "wp512", "tcrypt", "af_alg", "algif_hash"]
 
 

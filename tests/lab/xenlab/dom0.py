@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""dom0's root file system."""
+"""The root file system of dom0, or of Linux alone under --no-xen."""
 
 import os
 import shlex
@@ -45,7 +45,10 @@ def _add_xen(archive):
     for verb in XENSTORE_VERBS:
         archive.add_link(f"/usr/bin/xenstore-{verb}", "xenstore")
     archive.add_text("/etc/xen/xl.conf", "")
-    modules = debian.kernel(debian.DOM0_KERNEL).modules(debian.DOM0_MODULES)
+
+
+def _add_modules(archive, series, names):
+    modules = debian.kernel(series).modules(names)
     for module in modules:
         archive.add_file(f"/lib/modules/{module.name}", module)
     archive.add_text("/lab/modules", "".join(f"{module.name}\n" for module in modules))
@@ -62,12 +65,9 @@ def _add_domprof(archive, efi, work):
     archive.add_tree("/", tree)
 
 
-def build(options, work):
-    """Write the initramfs into work, and return its path."""
-    userland = _userland(options.files)
-    archive = Initramfs()
-    archive.add_all(userland)
+def _add_dom0(archive, options, userland, work):
     _add_xen(archive)
+    _add_modules(archive, debian.DOM0_KERNEL, debian.DOM0_MODULES)
     if not options.bare:
         _add_domprof(archive, options.efi, work)
     guests.add_kernels(archive, options.guest, userland, work)
@@ -76,6 +76,18 @@ def build(options, work):
     for script in ("session", "spec.sh"):
         archive.add_file(f"/lab/{script}", LAB_DIR / "dom0" / script)
     archive.add_text("/lab/guests", shlex.join(spec.text for spec in options.guest))
+
+
+def build(options, work):
+    """Write the initramfs into work, and return its path."""
+    userland = _userland(options.files)
+    archive = Initramfs()
+    archive.add_all(userland)
+    if options.no_xen:
+        _add_modules(archive, options.no_xen, debian.PORT_MODULES)
+        archive.add_file("/init", LAB_DIR / "xenlab/no-xen-init")
+    else:
+        _add_dom0(archive, options, userland, work)
     archive.add_text("/lab/command", shlex.join(options.command))
     if options.out:
         archive.add_text("/lab/send-out", "")

@@ -3,7 +3,7 @@
 
 import os
 
-from . import debian, qemu_build
+from . import debian, processors, qemu_build
 
 # QEMU's SMAP, MWAIT and RDTSCP each break Xen or a guest; docs/lab.md has the symptoms.
 DEFAULT_CPU = "EPYC"
@@ -15,6 +15,7 @@ XEN_ARGUMENTS = [
     "bootscrub=off",  # Scrubbing would fill the first seconds of every profile.
 ]
 DOM0_ARGUMENTS = "console=hvc0 quiet oops=panic cryptomgr.notests"
+NO_XEN_ARGUMENTS = "console=ttyS0 quiet oops=panic panic=-1 cryptomgr.notests nmi_watchdog=0"
 
 CONSOLE_LOG = "console.log"
 # The virtio ports that dom0/init writes to. Each lands in a file of the same name.
@@ -42,10 +43,11 @@ def _efi(xen_arguments, initramfs, work):
 
 def command(options, initramfs, work, control_fd):
     model, _, features = options.cpu.partition(",")
+    cpu = [model, CPU_FEATURES, processors.PROPERTIES[options.processor], features]
     # Without ioeventfd, a port's bytes are in its file by the time that dom0's write returns.
     argv = [qemu_build.program(), "-nodefaults", "-display", "none", "-no-reboot",
             "-accel", "tcg,thread=multi", "-smp", str(options.cpus), "-m", str(MEMORY_MIB),
-            "-cpu", ",".join(filter(None, [model, CPU_FEATURES, features])),
+            "-cpu", ",".join(filter(None, cpu)),
             "-serial", f"file:{CONSOLE_LOG}",
             "-device", "virtio-serial-pci,ioeventfd=off,max_ports=5",
             "-chardev", f"socket,id=control,fd={control_fd}",
@@ -55,7 +57,10 @@ def command(options, initramfs, work, control_fd):
                  "-device", f"virtserialport,chardev={port},nr={number}"]
     for folder in debian.bios_folders():
         argv += ["-L", folder]
-    (work / "vmlinux").symlink_to(debian.kernel(debian.DOM0_KERNEL).image)
-    boot = _efi if options.efi else _multiboot
-    argv += boot(" ".join(XEN_ARGUMENTS + options.xen_append), initramfs, work)
+    (work / "vmlinux").symlink_to(debian.kernel(options.no_xen or debian.DOM0_KERNEL).image)
+    if options.no_xen:
+        argv += ["-kernel", "vmlinux", "-append", NO_XEN_ARGUMENTS, "-initrd", initramfs.name]
+    else:
+        boot = _efi if options.efi else _multiboot
+        argv += boot(" ".join(XEN_ARGUMENTS + options.xen_append), initramfs, work)
     return [os.fspath(word) for word in argv]
