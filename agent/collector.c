@@ -137,9 +137,8 @@ static void add_loss(struct collector *collector, struct account *account, const
     writer_add_loss(collector->writer, loss);
 }
 
-/* Puts the registers in the recording's order, and returns the sampled address. */
-static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *registers,
-                           uint64_t *period)
+/* Puts the registers in the recording's order, and returns the sample's period. */
+static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *registers)
 {
     if (record->header.type == DOMPROF_RECORD_IBS_FETCH) {
         registers[IBS_FETCH_CTL] = record->fetch.ctl;
@@ -147,8 +146,7 @@ static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *reg
         registers[IBS_FETCH_PHYSICAL] = record->fetch.physical;
         registers[IBS_FETCH_EXTD_CTL] = record->header.value;
         registers[IBS_FETCH_FRAME_IP] = record->sample.ip;
-        *period = ibs_fetch_period(record->fetch.ctl);
-        return record->fetch.linear;
+        return ibs_fetch_period(record->fetch.ctl);
     }
     registers[IBS_OP_CTL] = record->op.ctl;
     registers[IBS_OP_RIP] = record->op.rip;
@@ -158,10 +156,9 @@ static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *reg
     registers[IBS_OP_DC_LINEAR] = record->op.dc_linear;
     registers[IBS_OP_DC_PHYSICAL] = record->op.dc_physical;
     registers[IBS_OP_BRANCH_TARGET] = record->op.branch_target;
-    registers[IBS_OP_DATA4] = record->header.value;
+    registers[IBS_OP_DATA4] = record->header.value & ~DOMPROF_OP_AT_FRAME;
     registers[IBS_OP_FRAME_IP] = record->sample.ip;
-    *period = ibs_op_period(record->op.ctl);
-    return record->header.flags & DOMPROF_FLAG_FRAME_IP ? record->sample.ip : record->op.rip;
+    return ibs_op_period(record->op.ctl);
 }
 
 static void add_sample(struct collector *collector, const struct sampler_ring *ring,
@@ -171,7 +168,7 @@ static void add_sample(struct collector *collector, const struct sampler_ring *r
     const union domprof_any_sample *record = &ring->reader.record.any;
     const struct event *event = &collector->events[record->header.event];
     uint64_t registers[IBS_OP_REGISTERS];
-    uint64_t ip = record->sample.ip;
+    const uint64_t ip = domprof_sample_ip(record);
     struct sample sample = {
         .time_ns = record->sample.time_ns,
         .period = event->kind == EVENT_TIMER ? event->period : record->header.value,
@@ -181,7 +178,7 @@ static void add_sample(struct collector *collector, const struct sampler_ring *r
     };
 
     if (event->kind == EVENT_IBS_OP || event->kind == EVENT_IBS_FETCH) {
-        ip = unpack_ibs(record, registers, &sample.period);
+        sample.period = unpack_ibs(record, registers);
         sample.ibs = registers;
     }
     sample.location_id =

@@ -9,10 +9,35 @@ static DEFINE_RCU_READ_LOCK(session_read_lock);
 
 static softirq_handler next_handler;
 
-static void read_current_guest(const struct recipes *recipes,
+static void read_task(struct sampled_cpu *sampled, const struct staged *staged,
+                      const struct domprof_recipe *recipe,
+                      const struct gs_bases *bases, struct guest_context *guest)
+{
+    struct walk walk = {.domain = current->domain,
+                        .root_frame = recipe->root_frame};
+    const uint64_t task_va =
+        task_read(&walk, recipe, bases, &sampled->cgroup_memo, &guest->task);
+    struct user_place user = {.root_frame = guest->root_frame};
+
+    if ( task_va && sampled->stack_memory )
+        stacks_add_guest(&sampled->stacks, &walk, recipe, task_va, &guest->task,
+                         &staged->guest_frame, &user);
+    if ( staged->owner.mode == DOMPROF_MODE_USER )
+        user = (struct user_place){guest->root_frame,
+                                   domprof_sample_ip(&staged->record)};
+
+    guest->has_task = task_va;
+    guest->has_code = task_va && user.ip;
+    if ( guest->has_code )
+        task_find_code(&walk, recipe, user.root_frame, user.ip, &guest->code);
+
+    walk_end(&walk);
+}
+
+static void read_current_guest(struct sampled_cpu *sampled,
+                               const struct staged *staged,
                                struct guest_context *guest)
 {
-    struct domain *d = current->domain;
     const struct domprof_recipe *recipe;
     struct domprof_vcpu_state state;
     struct gs_bases bases;
@@ -20,26 +45,30 @@ static void read_current_guest(const struct recipes *recipes,
     vcpu_get_gs_bases(&bases);
     vcpu_get_state(current, &state);
     guest->entry_va = state.entry_va;
+    guest->root_frame = state.root_frame;
 
-    recipe = recipes_find(recipes, d, state.entry_va);
-    guest->has_task = recipe && state.root_frame &&
-                      task_read(d, recipe, &bases, &guest->task);
-    if ( !guest->has_task )
-        guest->root_frame = state.root_frame;
+    recipe = recipes_find(sampled->recipes, current->domain, state.entry_va);
+    if ( recipe && state.root_frame )
+        read_task(sampled, staged, recipe, &bases, guest);
 }
 
-static uint64_t cf_check resolve(const struct ring *ring,
-                                 const struct staged *staged,
+static uint64_t cf_check resolve(struct ring *ring, const struct staged *staged,
                                  struct guest_context *guest)
 {
-    const struct sampled_cpu *sampled =
-        container_of(ring, const struct sampled_cpu, ring);
+    struct sampled_cpu *sampled = container_of(ring, struct sampled_cpu, ring);
     const uint64_t now_tsc = rdtsc_ordered();
     const uint64_t time_ns =
         get_s_time_fixed(now_tsc) - tsc_ticks2ns(now_tsc - staged->tsc);
 
+    sampled->stacks.used = 0;
+    if ( staged->xen_stack )
+        stacks_add_xen(&sampled->stacks, staged->xen_stack);
+
     if ( vcpu_still_current(staged) && vcpu_domain_readable(current->domain) )
-        read_current_guest(sampled->recipes, guest);
+        read_current_guest(sampled, staged, guest);
+
+    guest->stack_slots = sampled->stacks.slots;
+    guest->stack_slot_count = sampled->stacks.used;
 
     return time_ns;
 }

@@ -274,10 +274,10 @@ static enum poll cf_check poll_op(struct source *source,
     record->header = (struct domprof_record){
         .type = DOMPROF_RECORD_IBS_OP,
         .slots = DOMPROF_SLOTS(*op),
-        .value = read_msr_if(IBS_CAP_OP_DATA4, MSR_OP_DATA4),
+        .value = (uint16_t)read_msr_if(IBS_CAP_OP_DATA4, MSR_OP_DATA4),
     };
     if ( has(IBS_CAP_RIP_INVALID) && (op->data & DATA_RIP_INVALID) )
-        record->header.flags = DOMPROF_FLAG_FRAME_IP;
+        record->header.value |= DOMPROF_OP_AT_FRAME;
 
     start_op(source);
 
@@ -300,7 +300,8 @@ static enum poll cf_check poll_fetch(struct source *source,
     record->header = (struct domprof_record){
         .type = DOMPROF_RECORD_IBS_FETCH,
         .slots = DOMPROF_SLOTS(*fetch),
-        .value = read_msr_if(IBS_CAP_FETCH_EXTD_CTL, MSR_FETCH_EXTD_CTL),
+        .value =
+            (uint16_t)read_msr_if(IBS_CAP_FETCH_EXTD_CTL, MSR_FETCH_EXTD_CTL),
     };
 
     start_fetch(source);
@@ -314,15 +315,12 @@ static enum poll cf_check poll_fetch(struct source *source,
                : POLL_REJECTED;
 }
 
-uint64_t ibs_exact_ip(const union domprof_any_sample *record, uint64_t *pa)
+uint64_t ibs_instruction_pa(const union domprof_any_sample *record)
 {
-    const bool is_op = record->header.type == DOMPROF_RECORD_IBS_OP;
-
-    *pa = !is_op && (record->fetch.ctl & FETCH_PHYSICAL_VALID)
-              ? record->fetch.physical
-              : 0;
-
-    return is_op ? record->op.rip : record->fetch.linear;
+    return record->header.type == DOMPROF_RECORD_IBS_FETCH &&
+                   (record->fetch.ctl & FETCH_PHYSICAL_VALID)
+               ? record->fetch.physical
+               : 0;
 }
 
 const struct source_ops ibs_op_ops = {

@@ -24,8 +24,7 @@ int ibs_platform_probe(void);
 int ibs_platform_route(void);
 void ibs_platform_unroute(void);
 
-/* The address of the instruction in an IBS record, and its machine address or
- * 0. */
-uint64_t ibs_exact_ip(const union domprof_any_sample *record, uint64_t *pa);
+/* The machine address of the sampled instruction, or 0. */
+uint64_t ibs_instruction_pa(const union domprof_any_sample *record);
 
 #endif

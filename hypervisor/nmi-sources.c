@@ -219,22 +219,20 @@ static void stage_sample(const struct source *source, struct stage *stage,
                          const struct cpu_user_regs *regs)
 {
     struct staged *staged = stage_begin(stage, source->event);
-    uint64_t pa;
 
     if ( !staged )
         return;
 
     staged->record = *record;
     staged->record.header.event = source->event;
-    vcpu_note_interrupted(regs, staged);
+    vcpu_note_interrupted(regs, stage, staged);
 
-    if ( !is_counter(source) &&
-         !(record->header.flags & DOMPROF_FLAG_FRAME_IP) )
+    if ( !is_counter(source) )
     {
-        const uint64_t ip = ibs_exact_ip(record, &pa);
+        const uint64_t pa = ibs_instruction_pa(record);
 
-        vcpu_note_exact_ip(ip, pa ? maddr_to_mfn(pa) : INVALID_MFN,
-                           &staged->owner);
+        vcpu_note_exact_ip(domprof_sample_ip(&staged->record),
+                           pa ? maddr_to_mfn(pa) : INVALID_MFN, &staged->owner);
     }
 
     stage_commit(stage);

@@ -12,11 +12,13 @@
 
 #include "control.h"
 #include "deliver.h"
+#include "entry.h"
 #include "nmi.h"
 #include "session.h"
 
 static void cf_check load(void)
 {
+    entry_init();
     deliver_hook();
     timer_source_hook();
     nmi_hook();

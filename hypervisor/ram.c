@@ -74,3 +74,8 @@ void ram_release(struct held_frame *held)
     put_page(held->page);
     held->va = NULL;
 }
+
+uint64_t ram_guest_frame(const struct domain *d, uint64_t frame)
+{
+    return paging_mode_translate(d) ? frame : get_gpfn_from_mfn(frame);
+}

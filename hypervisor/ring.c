@@ -12,13 +12,14 @@ struct batch {
         slots[DOMPROF_MAX_EVENTS * DOMPROF_SLOTS(struct domprof_lost_record) +
               DOMPROF_SLOTS(struct domprof_domain_record) +
               DOMPROF_SLOTS(struct domprof_vcpu_record) +
-              DOMPROF_SLOTS(struct domprof_record) +
+              2 * DOMPROF_SLOTS(struct domprof_record) +
+              DOMPROF_SLOTS(struct domprof_code_record) +
               DOMPROF_SLOTS(struct domprof_task_record) +
               DOMPROF_SLOTS(union domprof_any_sample)];
 };
 
 /* Appends a header, and returns the record for the caller to complete. */
-static void *batch_add(struct batch *batch, uint8_t type, uint8_t slots,
+static void *batch_add(struct batch *batch, uint8_t type, uint16_t slots,
                        uint32_t value)
 {
     struct domprof_record *header = (void *)&batch->slots[batch->used];
@@ -107,18 +108,74 @@ static void add_switches(const struct ring *ring, struct batch *batch,
         add_task(batch, guest);
 }
 
-static bool write_batch(struct ring *ring, const struct batch *batch)
+/* These two are of no use to most samples, which leave them as they are. */
+static void add_details(const struct ring *ring, struct batch *batch,
+                        const struct staged *staged,
+                        const struct guest_context *guest)
+{
+    if ( guest->has_code &&
+         (!ring->guest.has_code ||
+          memcmp(&guest->code, &ring->guest.code, sizeof(guest->code)) != 0) )
+    {
+        struct domprof_code_record *code =
+            batch_add(batch, DOMPROF_RECORD_CODE, DOMPROF_SLOTS(*code), 0);
+
+        code->page = guest->code;
+    }
+
+    if ( staged->owner.mode == DOMPROF_MODE_XEN &&
+         (!ring->has_reason || staged->reason != ring->reason) )
+        batch_add(batch, DOMPROF_RECORD_REASON, 1, staged->reason);
+}
+
+static void note_written(struct ring *ring, const struct staged *staged,
+                         const struct guest_context *guest)
+{
+    const struct guest_context before = ring->guest;
+
+    if ( !ring->has_context )
+        memcpy(ring->lost_told, ring->lost, sizeof(ring->lost));
+    ring->has_context = true;
+    ring->owner = staged->owner;
+    ring->guest = *guest;
+
+    if ( !guest->has_code )
+    {
+        ring->guest.has_code = before.has_code;
+        ring->guest.code = before.code;
+    }
+    if ( staged->owner.mode == DOMPROF_MODE_XEN )
+    {
+        ring->has_reason = true;
+        ring->reason = staged->reason;
+    }
+}
+
+static void write_slots(struct ring *ring, const uint64_t *slots,
+                        unsigned int count)
+{
+    uint64_t *const ring_slots = ring->slots;
+    const uint64_t head = ring->head, mask = ring->slot_count - 1;
+
+    for ( unsigned int i = 0; i < count; i++ )
+        ring_slots[(head + i) & mask] = slots[i];
+    ring->head += count;
+}
+
+static bool write_batch(struct ring *ring, const struct batch *batch,
+                        const struct guest_context *guest)
 {
     /* Read once and distrusted: a tail beyond the head makes this huge. */
     const uint64_t used = ring->head - ACCESS_ONCE(ring->header->tail);
 
-    if ( used > ring->slot_count - batch->used )
+    if ( used > ring->slot_count ||
+         batch->used + guest->stack_slot_count > ring->slot_count - used )
         return false;
 
     /* (D): x86 keeps the stores below after that load. */
     barrier();
-    for ( unsigned int i = 0; i < batch->used; i++ )
-        ring->slots[ring->head++ & (ring->slot_count - 1)] = batch->slots[i];
+    write_slots(ring, guest->stack_slots, guest->stack_slot_count);
+    write_slots(ring, batch->slots, batch->used);
 
     smp_wmb(); /* (A) */
     ACCESS_ONCE(ring->header->head) = ring->head;
@@ -132,6 +189,8 @@ static void count_loss(struct ring *ring, unsigned int event, uint64_t count,
     ring->lost[event] += count;
     ring->last_loss_ns = time_ns;
     ring->has_context = false;
+    ring->has_reason = false;
+    ring->guest.has_code = false;
 }
 
 static void produce_one(struct ring *ring, const struct staged *staged,
@@ -147,22 +206,16 @@ static void produce_one(struct ring *ring, const struct staged *staged,
     if ( !ring->has_context )
         add_losses(ring, &batch);
     add_switches(ring, &batch, &staged->owner, &guest);
+    add_details(ring, &batch, staged, &guest);
 
     sample = batch_add(&batch, header->type, header->slots, header->value);
     memcpy(sample, &staged->record, (size_t)header->slots * DOMPROF_SLOT_BYTES);
     sample->time_ns = time_ns;
 
-    if ( !write_batch(ring, &batch) )
-    {
+    if ( write_batch(ring, &batch, &guest) )
+        note_written(ring, staged, &guest);
+    else
         count_loss(ring, header->event, 1, time_ns);
-        return;
-    }
-
-    if ( !ring->has_context )
-        memcpy(ring->lost_told, ring->lost, sizeof(ring->lost));
-    ring->has_context = true;
-    ring->owner = staged->owner;
-    ring->guest = guest;
 }
 
 static void produce_stage(struct ring *ring, struct stage *stage,

@@ -12,9 +12,15 @@
 /* What the softirq adds to an owner, from the vCPU and the guest's memory. */
 struct guest_context {
     uint64_t entry_va;
-    uint64_t root_frame; /* Only without a task. */
+    uint64_t root_frame; /* Stands in for a task that is not known. */
     bool has_task;
     struct domprof_task task;
+    bool has_code;
+    struct domprof_code_page code;
+
+    /* Whole STACK records. */
+    const uint64_t *stack_slots;
+    unsigned int stack_slot_count;
 };
 
 struct ring {
@@ -30,6 +36,8 @@ struct ring {
     bool has_context;
     struct owner owner;
     struct guest_context guest;
+    bool has_reason;
+    uint32_t reason;
 
     uint64_t lost[DOMPROF_MAX_EVENTS];
     uint64_t lost_told[DOMPROF_MAX_EVENTS];
@@ -40,8 +48,7 @@ struct ring {
 
 /* Fills in the zeroed `guest` as far as is certain; returns the sample's time.
  */
-typedef uint64_t ring_resolve_t(const struct ring *ring,
-                                const struct staged *staged,
+typedef uint64_t ring_resolve_t(struct ring *ring, const struct staged *staged,
                                 struct guest_context *guest);
 
 /* Moves what is staged into the ring, or counts it as lost. */

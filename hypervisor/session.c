@@ -4,6 +4,7 @@
 #include <xen/nospec.h>
 #include <xen/numa.h>
 #include <xen/smp.h>
+#include <xen/vmap.h>
 
 #include "deliver.h"
 #include "nmi.h"
@@ -69,7 +70,8 @@ static int check_config(const struct domprof_open *open)
 
     if ( !open->ring_pages || open->ring_pages > DOMPROF_MAX_RING_PAGES ||
          (open->ring_pages & (open->ring_pages - 1)) || !open->event_count ||
-         open->event_count > DOMPROF_MAX_EVENTS )
+         open->event_count > DOMPROF_MAX_EVENTS || open->pad ||
+         open->user_stack_bytes > DOMPROF_MAX_STACK_BYTES )
         return -EINVAL;
 
     for ( unsigned int i = 0; !rc && i < open->event_count; i++ )
@@ -204,7 +206,27 @@ static void cf_check free_cpu(struct rcu_head *rcu)
     if ( sampled->ring.header )
         deliver_counts(sampled, DOMPROF_RING_CLOSED);
     shared_pages_free(&sampled->pages);
+    vfree(sampled->stack_memory);
     xfree(sampled);
+}
+
+static int add_stack_memory(struct sampled_cpu *sampled)
+{
+    struct {
+        struct xen_stack staged[STAGE_LEVELS][STAGE_XEN_STACKS];
+        uint64_t slots[STACKS_MAX_SLOTS];
+    } *memory = vzalloc(sizeof(*memory));
+
+    if ( !memory )
+        return -ENOMEM;
+
+    sampled->stack_memory = memory;
+    sampled->stacks.slots = memory->slots;
+    sampled->stacks.user_bytes = session->config.user_stack_bytes;
+    for ( unsigned int level = 0; level < STAGE_LEVELS; level++ )
+        sampled->ring.stages[level].xen_stacks = memory->staged[level];
+
+    return 0;
 }
 
 static void add_sources(struct sampled_cpu *sampled)
@@ -245,6 +267,8 @@ int session_add_cpu(unsigned int cpu, const struct shared_pages **pages)
 
     rc = shared_pages_alloc(&sampled->pages, 1 + session->config.ring_pages,
                             cpu_to_node(cpu));
+    if ( !rc && session->config.user_stack_bytes )
+        rc = add_stack_memory(sampled);
     if ( rc )
     {
         free_cpu(&sampled->rcu);

@@ -18,6 +18,7 @@
 #include "pages.h"
 #include "recipes.h"
 #include "ring.h"
+#include "stacks.h"
 #include "timer-source.h"
 
 /*
@@ -36,6 +37,10 @@ struct sampled_cpu {
     struct timer_source timer_source;
     struct nmi_sources nmi;
     struct timer check_timer;
+    struct cgroup_memo cgroup_memo;
+    struct stacks stacks;
+    void *stack_memory; /* For those and the stages'; NULL in a session without
+                           stacks. */
     struct shared_pages pages;
     struct rcu_head rcu;
     struct ring ring;

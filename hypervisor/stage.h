@@ -29,11 +29,28 @@ struct owner {
     uint32_t vcpu_id;
 };
 
+/* Where the vCPU left its guest. All zero if that is not known. */
+struct guest_frame {
+    uint64_t ip, sp, bp;
+};
+
+/* Xen's stack does not last until the softirq, so the interrupt copies it. */
+#define STAGE_XEN_STACKS 4U
+#define XEN_STACK_BYTES  8192U
+
+struct xen_stack {
+    struct domprof_stack_record record;
+    uint64_t words[XEN_STACK_BYTES / sizeof(uint64_t)];
+};
+
 struct staged {
     struct owner owner;
     uint64_t tsc;
     uint64_t epoch; /* Changes whenever the vCPU is scheduled in or out. */
-    union domprof_any_sample record; /* All but the time. */
+    uint32_t reason;
+    struct guest_frame guest_frame;
+    const struct xen_stack *xen_stack; /* Or NULL. */
+    union domprof_any_sample record;   /* All but the time. */
 };
 
 struct stage {
@@ -47,6 +64,7 @@ struct stage {
     unsigned int tail;
     uint64_t dropped_seen[DOMPROF_MAX_EVENTS];
 
+    struct xen_stack *xen_stacks; /* NULL in a session without stacks. */
     struct staged entries[STAGE_ENTRIES];
 };
 
@@ -64,6 +82,16 @@ static inline struct staged *stage_begin(struct stage *stage,
     }
 
     return &stage->entries[stage->head % STAGE_ENTRIES];
+}
+
+/* Room for the Xen stack of the entry that was just begun, or NULL. */
+static inline struct xen_stack *stage_xen_stack(const struct stage *stage)
+{
+    if ( !stage->xen_stacks ||
+         stage->head - ACCESS_ONCE(stage->tail) >= STAGE_XEN_STACKS )
+        return NULL;
+
+    return &stage->xen_stacks[stage->head % STAGE_XEN_STACKS];
 }
 
 static inline void stage_commit(struct stage *stage)

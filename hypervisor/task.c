@@ -2,10 +2,6 @@
 #include <xen/string.h>
 
 #include "task.h"
-#include "walk.h"
-
-#define READ_FIELD(walk, guest_va, field)                                      \
-    walk_read(walk, guest_va, &(field), sizeof(field))
 
 /* User code can set its GS base to another CPU's area: two matches are none. */
 static bool find_percpu(struct walk *walk, const struct domprof_recipe *recipe,
@@ -18,7 +14,7 @@ static bool find_percpu(struct walk *walk, const struct domprof_recipe *recipe,
         const uint64_t self_va = bases->va[i] + recipe->percpu_self;
         uint64_t self;
 
-        if ( (int64_t)self_va >= 0 || !READ_FIELD(walk, self_va, self) ||
+        if ( (int64_t)self_va >= 0 || !walk_get(walk, self_va, self) ||
              self != bases->va[i] )
             continue;
 
@@ -31,28 +27,103 @@ static bool find_percpu(struct walk *walk, const struct domprof_recipe *recipe,
     return found;
 }
 
-bool task_read(struct domain *d, const struct domprof_recipe *recipe,
-               const struct gs_bases *bases, struct domprof_task *task)
+/* Follows a chain on from the pointer that its first hop gave. */
+static struct domprof_object
+follow(struct walk *walk, const struct domprof_chain *chain, uint64_t pointer)
 {
-    struct walk walk = {.domain = d, .root_frame = recipe->root_frame};
-    uint64_t percpu_va = 0, task_va = 0;
-    const bool found =
-        find_percpu(&walk, recipe, bases, &percpu_va) &&
-        READ_FIELD(&walk, percpu_va + recipe->percpu_current, task_va) &&
-        READ_FIELD(&walk, task_va + recipe->task_tid, task->tid) &&
-        READ_FIELD(&walk, task_va + recipe->task_pid, task->pid) &&
-        READ_FIELD(&walk, task_va + recipe->task_start, task->start_ns) &&
-        READ_FIELD(&walk, task_va + recipe->task_comm, task->comm);
+    struct domprof_object object = {.id = pointer};
 
-    walk_end(&walk);
-
-    if ( found )
+    for ( unsigned int hop = 1; hop < chain->hops && hop < DOMPROF_MAX_HOPS;
+          hop++ )
     {
-        /* Old bytes after the terminator are not part of the name. */
-        const size_t length = strnlen(task->comm, sizeof(task->comm));
-
-        memset(task->comm + length, 0, sizeof(task->comm) - length);
+        object.va = object.id;
+        if ( !object.va ||
+             !walk_get(walk, object.va + chain->offsets[hop], object.id) )
+            return (struct domprof_object){};
     }
 
-    return found;
+    return object;
+}
+
+static uint64_t first_hop(struct walk *walk, const struct domprof_chain *chain,
+                          uint64_t task_va)
+{
+    uint64_t pointer;
+
+    return chain->hops && walk_get(walk, task_va + chain->offsets[0], pointer)
+               ? pointer
+               : 0;
+}
+
+static void read_objects(struct walk *walk, const struct domprof_recipe *recipe,
+                         uint64_t task_va, struct cgroup_memo *memo,
+                         struct domprof_task *task)
+{
+    const uint64_t space = first_hop(walk, &recipe->space, task_va);
+    const uint64_t cgroup = first_hop(walk, &recipe->cgroup, task_va);
+
+    task->space = follow(walk, &recipe->space, space);
+
+    if ( memo->recipe != recipe || memo->task_start_ns != task->start_ns ||
+         memo->first_pointer != cgroup )
+        *memo = (struct cgroup_memo){recipe, task->start_ns, cgroup,
+                                     follow(walk, &recipe->cgroup, cgroup)};
+    task->cgroup = memo->cgroup;
+}
+
+uint64_t task_read(struct walk *walk, const struct domprof_recipe *recipe,
+                   const struct gs_bases *bases, struct cgroup_memo *memo,
+                   struct domprof_task *task)
+{
+    uint64_t percpu_va = 0, task_va;
+    size_t length;
+
+    if ( !find_percpu(walk, recipe, bases, &percpu_va) ||
+         !walk_get(walk, percpu_va + recipe->percpu_current, task_va) ||
+         !walk_get(walk, task_va + recipe->task_tid, task->tid) ||
+         !walk_get(walk, task_va + recipe->task_pid, task->pid) ||
+         !walk_get(walk, task_va + recipe->task_start, task->start_ns) ||
+         !walk_get(walk, task_va + recipe->task_comm, task->comm) )
+        return 0;
+
+    /* Old bytes after the terminator are not part of the name. */
+    length = strnlen(task->comm, sizeof(task->comm));
+    memset(task->comm + length, 0, sizeof(task->comm) - length);
+
+    read_objects(walk, recipe, task_va, memo, task);
+
+    return task_va;
+}
+
+/* Now, because by the time that the agent looks the process may be gone. */
+void task_find_code(struct walk *walk, const struct domprof_recipe *recipe,
+                    uint64_t user_root_frame, uint64_t ip,
+                    struct domprof_code_page *page)
+{
+    const struct domprof_page_recipe *layout = &recipe->page;
+    uint64_t frame, page_va, head_va, mapping, index;
+    bool mapped;
+
+    if ( !layout->array_va || !layout->size )
+        return;
+
+    walk->root_frame = user_root_frame;
+    mapped = walk_translate(walk, ip, &frame);
+    walk->root_frame = recipe->root_frame;
+    if ( !mapped )
+        return;
+
+    frame = ram_guest_frame(walk->domain, frame);
+    page_va = layout->array_va + frame * layout->size;
+    if ( !walk_get(walk, page_va + layout->head, head_va) )
+        return;
+    head_va = head_va & 1 ? head_va - 1 : page_va;
+
+    if ( walk_get(walk, head_va + layout->mapping, mapping) &&
+         walk_get(walk, head_va + layout->index, index) )
+        *page = (struct domprof_code_page){
+            .frame = frame,
+            .mapping = mapping,
+            .index = index + (page_va - head_va) / layout->size,
+        };
 }

@@ -7,7 +7,7 @@
 
 #include <domprof-control.h>
 
-struct domain;
+#include "walk.h"
 
 /*
  * The values that may be the kernel's GS base. In an HVM guest's kernel there
@@ -18,7 +18,23 @@ struct gs_bases {
     uint64_t va[2];
 };
 
-bool task_read(struct domain *d, const struct domprof_recipe *recipe,
-               const struct gs_bases *bases, struct domprof_task *task);
+/* A task's cgroup is several pointers away and rarely changes, so the last is
+ * kept. */
+struct cgroup_memo {
+    const struct domprof_recipe *recipe;
+    uint64_t task_start_ns;
+    uint64_t first_pointer;
+    struct domprof_object cgroup;
+};
+
+/* The walk starts at the recipe's root. Returns the task's address, or 0. */
+uint64_t task_read(struct walk *walk, const struct domprof_recipe *recipe,
+                   const struct gs_bases *bases, struct cgroup_memo *memo,
+                   struct domprof_task *task);
+
+/* Leaves `page` zero unless `ip` is mapped under that root. */
+void task_find_code(struct walk *walk, const struct domprof_recipe *recipe,
+                    uint64_t user_root_frame, uint64_t ip,
+                    struct domprof_code_page *page);
 
 #endif

@@ -25,7 +25,7 @@ static void take_sample(struct stage *stage, uint8_t event,
             .slots = DOMPROF_SLOTS(staged->record.sample),
             .event = event,
         };
-        vcpu_note_interrupted(regs, staged);
+        vcpu_note_interrupted(regs, stage, staged);
         stage_commit(stage);
     }
 

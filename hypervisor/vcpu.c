@@ -6,6 +6,7 @@
 #include <asm/msr.h>
 #include <asm/regs.h>
 
+#include "entry.h"
 #include "vcpu.h"
 #include "walk.h"
 #include "xen-private.h"
@@ -65,7 +66,7 @@ static uint16_t decode_frame(struct vcpu *v, const struct cpu_user_regs *regs,
 }
 
 void vcpu_note_interrupted(const struct cpu_user_regs *regs,
-                           struct staged *staged)
+                           const struct stage *stage, struct staged *staged)
 {
     struct vcpu *v = current;
     struct owner *owner = &staged->owner;
@@ -78,6 +79,11 @@ void vcpu_note_interrupted(const struct cpu_user_regs *regs,
     owner->domid = v->domain->domain_id;
     owner->vcpu_id = v->vcpu_id;
     owner->mode = decode_frame(v, regs, &staged->record.sample.ip);
+
+    entry_note(regs, owner->mode, staged);
+    staged->xen_stack = owner->mode >= DOMPROF_MODE_XEN
+                            ? entry_copy_xen_stack(regs, stage_xen_stack(stage))
+                            : NULL;
 }
 
 static bool is_xen_code(const struct vcpu *v, uint64_t ip, mfn_t mfn)

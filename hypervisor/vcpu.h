@@ -8,10 +8,10 @@
 #include "stage.h"
 #include "task.h"
 
-/* Interrupt or NMI context: notes the time, the owner and the frame's address.
+/* Interrupt or NMI context: fills in all of `staged` that the frame tells.
  */
 void vcpu_note_interrupted(const struct cpu_user_regs *regs,
-                           struct staged *staged);
+                           const struct stage *stage, struct staged *staged);
 
 /*
  * After that, for IBS: the frame is later than the sampled instruction, perhaps

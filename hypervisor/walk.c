@@ -90,6 +90,15 @@ bool walk_read(struct walk *walk, uint64_t guest_va, void *buffer, size_t size)
     return true;
 }
 
+bool walk_translate(struct walk *walk, uint64_t guest_va, uint64_t *frame)
+{
+    if ( !walk_map(walk, guest_va) )
+        return false;
+    *frame = walk->path[0].frame;
+
+    return true;
+}
+
 void walk_end(struct walk *walk)
 {
     for ( unsigned int level = 0; level <= WALK_LEVELS; level++ )

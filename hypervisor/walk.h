@@ -33,6 +33,13 @@ const void *walk_map(struct walk *walk, uint64_t guest_va);
 
 bool walk_read(struct walk *walk, uint64_t guest_va, void *buffer, size_t size);
 
+/* Reads a whole variable. */
+#define walk_get(walk, guest_va, variable)                                     \
+    walk_read(walk, guest_va, &(variable), sizeof(variable))
+
+/* The frame that holds `guest_va`, in the terms of root_frame. */
+bool walk_translate(struct walk *walk, uint64_t guest_va, uint64_t *frame);
+
 void walk_end(struct walk *walk);
 
 /* The frame of a CR3 value, whatever its PCID, no-flush and LAM bits. */
@@ -41,5 +48,8 @@ uint64_t walk_cr3_frame(uint64_t cr3);
 /* From ram.c: maps `held->frame` if it is plain RAM of the domain's own. */
 bool ram_hold(struct domain *d, struct held_frame *held);
 void ram_release(struct held_frame *held);
+
+/* The guest's own number for a frame that is held. */
+uint64_t ram_guest_frame(const struct domain *d, uint64_t frame);
 
 #endif

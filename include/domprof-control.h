@@ -129,6 +129,8 @@ struct domprof_event {
 struct domprof_open {
     uint32_t ring_pages; /* IN: a power of two, not counting the header. */
     uint32_t event_count;
+    uint32_t user_stack_bytes; /* IN: how much of it to copy; 0 for no stacks at all. */
+    uint32_t pad;
     struct domprof_event events[DOMPROF_MAX_EVENTS];
 };
 

@@ -14,10 +14,11 @@
  * Head and tail count slots and never wrap. The sampler reads nothing here but
  * the tail, and takes an impossible one to mean a full ring.
  *
- * Context (domain, vCPU, mode, task) is written when it changes, and holds for
- * the samples after it. A sample and the switches it needs appear together or
- * not at all. After a LOST record the whole context is written afresh. Readers
- * step over unknown types by their length.
+ * Context (domain, vCPU, mode, task, code page, reason) is written when it
+ * changes, and holds for the samples after it. Stacks belong to the next sample
+ * alone. A sample, its stacks and the switches it needs appear together or not
+ * at all. After a LOST record the context is written afresh. Readers step over
+ * unknown types by their length.
  *
  * The includer supplies the fixed-width types.
  */
@@ -60,13 +61,15 @@ struct domprof_ring_header {
 #define DOMPROF_RECORD_SAMPLE    7U
 #define DOMPROF_RECORD_IBS_OP    8U
 #define DOMPROF_RECORD_IBS_FETCH 9U
+#define DOMPROF_RECORD_CODE      10U
+#define DOMPROF_RECORD_REASON    11U
+#define DOMPROF_RECORD_STACK     12U
 
-/* The first slot of every record, and all of a MODE record. */
+/* The first slot of every record, and all of a MODE or REASON record. */
 struct domprof_record {
     uint8_t type;
-    uint8_t slots; /* Of the whole record. */
-    uint8_t event; /* For samples and LOST: the index in the session's events. */
-    uint8_t flags;
+    uint8_t event;  /* For samples and LOST: the index in the session's events. */
+    uint16_t slots; /* Of the whole record. */
     uint32_t value; /* By type. */
 };
 
@@ -117,11 +120,43 @@ struct domprof_task {
     uint32_t tid;
     uint64_t start_ns;
     char comm[16]; /* The guest's bytes, padded with zeros; it may lack a terminator. */
+    struct domprof_object space;
+    struct domprof_object cgroup;
 };
 
 struct domprof_task_record {
     struct domprof_record header;
     struct domprof_task task;
+};
+
+/* For a sample in user mode, of its address; for any other, of its user stack's first. */
+struct domprof_code_record {
+    struct domprof_record header;
+    struct domprof_code_page page;
+};
+
+/* The value of a REASON record, for samples in Xen: a class, and a number in that class. */
+#define DOMPROF_REASON(class, number) ((uint32_t)(class) << 16 | (uint16_t)(number))
+#define DOMPROF_REASON_UNKNOWN        0U
+#define DOMPROF_REASON_HYPERCALL      1U /* Its number, or 0xffff on the way in or out. */
+#define DOMPROF_REASON_SYSCALL        2U /* A PV guest's, which Xen passes on to its kernel. */
+#define DOMPROF_REASON_VECTOR         3U /* An exception or interrupt in a PV guest. */
+#define DOMPROF_REASON_SVM_EXIT       4U /* The exit code. */
+
+/* The value of a STACK record. */
+#define DOMPROF_STACK_XEN    0U
+#define DOMPROF_STACK_KERNEL 1U /* The one in use, */
+#define DOMPROF_STACK_TASK   2U /* and the task's if that was another. It has no registers. */
+#define DOMPROF_STACK_USER   3U
+#define DOMPROF_STACK_KINDS  4U
+
+#define DOMPROF_MAX_STACK_BYTES 0x10000U
+
+/* The rest of the record is a copy of the memory at `va`, which may be empty. */
+struct domprof_stack_record {
+    struct domprof_record header;
+    uint64_t ip, sp, bp;
+    uint64_t va;
 };
 
 /*
@@ -134,11 +169,11 @@ struct domprof_sample_record {
     uint64_t ip;      /* Of the interrupted frame. */
 };
 
-/* The IBS address is not valid, so the mode is that of the frame. Otherwise it follows the address.
- */
-#define DOMPROF_FLAG_FRAME_IP 1U
+/* IbsOpRip is not valid, so the sample is at the frame's address and has the frame's mode. */
+#define DOMPROF_OP_AT_FRAME 0x80000000U
 
-/* value: the low half of IbsOpData4. Registers that the processor lacks are zero. */
+/* value: that flag, and the low 16 bits of IbsOpData4. Registers that the processor lacks are zero.
+ */
 struct domprof_ibs_op_record {
     struct domprof_sample_record sample;
     uint64_t ctl, rip, data, data2, data3, dc_linear, dc_physical, branch_target;
@@ -157,11 +192,22 @@ union domprof_any_sample {
     struct domprof_ibs_fetch_record fetch;
 };
 
-#define DOMPROF_SLOTS(type) ((uint8_t)(sizeof(type) / DOMPROF_SLOT_BYTES))
+/* The address of the sampled instruction. A sample's mode is that of this address. */
+static inline uint64_t domprof_sample_ip(const union domprof_any_sample *record)
+{
+    if (record->header.type == DOMPROF_RECORD_IBS_FETCH)
+        return record->fetch.linear;
+    if (record->header.type == DOMPROF_RECORD_IBS_OP &&
+        !(record->header.value & DOMPROF_OP_AT_FRAME))
+        return record->op.rip;
+    return record->sample.ip;
+}
+
+#define DOMPROF_SLOTS(type) ((uint16_t)(sizeof(type) / DOMPROF_SLOT_BYTES))
 
 _Static_assert(sizeof(struct domprof_ring_header) == 392, "ring header layout");
 _Static_assert(sizeof(struct domprof_record) == DOMPROF_SLOT_BYTES, "record header layout");
-_Static_assert(sizeof(struct domprof_task_record) == 40, "task record layout");
+_Static_assert(sizeof(struct domprof_task_record) == 72, "task record layout");
 _Static_assert(sizeof(struct domprof_ibs_op_record) == 88, "op record layout");
 _Static_assert(sizeof(struct domprof_ibs_fetch_record) == 48, "fetch record layout");
 

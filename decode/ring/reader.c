@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/ring/reader.h"
 
+#include <glib.h>
 #include <string.h>
 
 enum context_part {
@@ -20,6 +21,8 @@ static const uint8_t least_slots[] = {
     [DOMPROF_RECORD_SAMPLE] = DOMPROF_SLOTS(struct domprof_sample_record),
     [DOMPROF_RECORD_IBS_OP] = DOMPROF_SLOTS(struct domprof_ibs_op_record),
     [DOMPROF_RECORD_IBS_FETCH] = DOMPROF_SLOTS(struct domprof_ibs_fetch_record),
+    [DOMPROF_RECORD_CODE] = DOMPROF_SLOTS(struct domprof_code_record),
+    [DOMPROF_RECORD_STACK] = DOMPROF_SLOTS(struct domprof_stack_record),
 };
 
 void ring_reader_init(struct ring_reader *reader, void *mapping, uint32_t ring_pages,
@@ -44,6 +47,32 @@ uint64_t ring_reader_begin(struct ring_reader *reader)
     return reader->head - reader->tail;
 }
 
+static void copy_slots(const struct ring_reader *reader, uint64_t position, uint64_t *to,
+                       uint32_t count)
+{
+    const uint32_t first = position & (reader->slot_count - 1);
+    const uint32_t before_wrap = MIN(count, reader->slot_count - first);
+
+    memcpy(to, &reader->slots[first], before_wrap * sizeof(*to));
+    memcpy(to + before_wrap, reader->slots, (count - before_wrap) * sizeof(*to));
+}
+
+static bool copy_stack(struct ring_reader *reader)
+{
+    const struct domprof_stack_record *record = &reader->record.stack;
+    const uint32_t word_count = record->header.slots - DOMPROF_SLOTS(*record);
+    struct ring_stack *stack;
+
+    if (record->header.value >= DOMPROF_STACK_KINDS || word_count > G_N_ELEMENTS(stack->words))
+        return false;
+    stack = &reader->stacks->stacks[record->header.value];
+    stack->record = *record;
+    stack->size_bytes = word_count * DOMPROF_SLOT_BYTES;
+    copy_slots(reader, reader->tail + DOMPROF_SLOTS(*record), stack->words, word_count);
+    reader->stacks->present |= 1U << record->header.value;
+    return true;
+}
+
 /* Copies the record at the tail out of the ring, and says whether it is well-formed. */
 static bool copy_record(struct ring_reader *reader)
 {
@@ -59,8 +88,11 @@ static bool copy_record(struct ring_reader *reader)
         header.event >= reader->event_count ||
         (header.type < sizeof(least_slots) && header.slots < least_slots[header.type]))
         return false;
-    for (unsigned int i = 1; i < header.slots; i++)
+    for (unsigned int i = 1; i < MIN(header.slots, G_N_ELEMENTS(record->slots)); i++)
         record->slots[i] = reader->slots[(reader->tail + i) & mask];
+
+    if (header.type == DOMPROF_RECORD_STACK && reader->stacks)
+        return copy_stack(reader);
     return header.type != DOMPROF_RECORD_MODE || header.value <= DOMPROF_MODE_IDLE;
 }
 
@@ -73,6 +105,12 @@ static void apply_switch(struct ring_reader *reader)
     case DOMPROF_RECORD_MODE:
         context->mode = record->header.value;
         reader->context_parts |= PART_MODE;
+        return;
+    case DOMPROF_RECORD_CODE:
+        context->code = record->code.page;
+        return;
+    case DOMPROF_RECORD_REASON:
+        context->reason = record->header.value;
         return;
     case DOMPROF_RECORD_DOMAIN:
         context->domid = record->header.value;
@@ -104,6 +142,10 @@ static void apply_switch(struct ring_reader *reader)
 
 enum ring_item ring_reader_next(struct ring_reader *reader)
 {
+    /* A sample's stacks come before the LOST records that it carries. */
+    if (reader->stacks && reader->record.header.type != DOMPROF_RECORD_LOST)
+        reader->stacks->present = 0;
+
     while (reader->tail != reader->head) {
         const bool well_formed = copy_record(reader);
 

@@ -18,8 +18,22 @@ struct ring_context {
     uint32_t mode; /* DOMPROF_MODE_* */
     bool has_task;
     uint64_t entry_va;
-    uint64_t root_frame;      /* Zero with a task. */
-    struct domprof_task task; /* Zero without one. */
+    uint64_t root_frame;           /* Zero with a task. */
+    struct domprof_task task;      /* Zero without one. */
+    struct domprof_code_page code; /* Meant only for samples that have a user address. */
+    uint32_t reason;               /* Meant only for samples in Xen. */
+};
+
+struct ring_stack {
+    struct domprof_stack_record record;
+    uint32_t size_bytes;
+    uint64_t words[DOMPROF_MAX_STACK_BYTES / sizeof(uint64_t)];
+};
+
+/* The stacks of one sample. Readers on one thread may share it. */
+struct ring_stacks {
+    unsigned int present; /* A bit for each DOMPROF_STACK_*. */
+    struct ring_stack stacks[DOMPROF_STACK_KINDS];
 };
 
 union ring_record {
@@ -29,8 +43,10 @@ union ring_record {
     struct domprof_vcpu_record vcpu;
     struct domprof_no_task_record no_task;
     struct domprof_task_record task;
+    struct domprof_code_record code;
+    struct domprof_stack_record stack;
     union domprof_any_sample any;
-    uint64_t slots[UINT8_MAX];
+    uint64_t slots[DOMPROF_SLOTS(union domprof_any_sample)];
 };
 
 enum ring_item {
@@ -49,8 +65,9 @@ struct ring_reader {
     unsigned int context_parts; /* Which switches have come since the start or a loss. */
 
     struct ring_context context;
-    bool switched; /* Set by any switch but a mode's; the caller clears it. */
+    bool switched; /* Set by a switch of domain, vCPU or task; the caller clears it. */
     union ring_record record;
+    struct ring_stacks *stacks; /* The caller's, or NULL to pass stacks over. */
 };
 
 /* `mapping` is the header page and the `ring_pages` after it. */

@@ -157,13 +157,13 @@ static void optional_registers_are_read_only_where_they_exist(void **state G_GNU
     msrs[OP_DATA] = (uint64_t)1 << 38;
     fire(&record);
     assert_int_equal(msrs_read, 0x3f8);
-    assert_int_equal(record.header.flags, 0);
+    assert_int_equal(record.header.value, 0);
 
     start(excavator, op);
     msrs[OP_DATA] = (uint64_t)1 << 38;
     fire(&record);
     assert_int_equal(msrs_read, 0x2bf8);
-    assert_int_equal(record.header.flags, DOMPROF_FLAG_FRAME_IP);
+    assert_int_equal(record.header.value, DOMPROF_OP_AT_FRAME);
 }
 
 static void errata_are_worked_around(void **state G_GNUC_UNUSED)

@@ -33,6 +33,7 @@ static struct world {
     uint64_t mapping[DOMPROF_PAGE_BYTES / sizeof(uint64_t) * 2];
     struct ring ring;
     struct ring_reader reader;
+    struct ring_stacks stacks;
 
     enum level level;
     bool mid_pass;
@@ -74,16 +75,48 @@ static struct guest_context guest_of(uint64_t serial)
                                            .comm[15] = (char)pick(serial, 29, 2)};
     else
         guest.root_frame = pick(serial, 4, 2);
+    guest.has_code = pick(serial, 6, 2);
+    guest.code.index = guest.has_code ? pick(serial, 31, 2) : 0;
     return guest;
+}
+
+/* A STACK record for every third sample; returns its slots. */
+static unsigned int stack_of(uint64_t serial, uint64_t *slots)
+{
+    const struct domprof_record header = {.type = DOMPROF_RECORD_STACK,
+                                          .slots = DOMPROF_SLOTS(struct domprof_stack_record) +
+                                                   serial % 40,
+                                          .value = DOMPROF_STACK_USER};
+
+    if (serial % 3)
+        return 0;
+    memcpy(slots, &header, sizeof(header));
+    for (unsigned int i = 1; i < header.slots; i++)
+        slots[i] = mix(serial, i);
+    return header.slots;
+}
+
+static void check_stack(const struct ring_stacks *stacks, uint64_t serial)
+{
+    const struct ring_stack *stack = &stacks->stacks[DOMPROF_STACK_USER];
+    uint64_t slots[64];
+    const size_t size = stack_of(serial, slots) * sizeof(*slots);
+
+    assert_int_equal(stacks->present, size ? 1U << DOMPROF_STACK_USER : 0);
+    if (size == 0)
+        return;
+    assert_int_equal(sizeof(stack->record) + stack->size_bytes, size);
+    assert_memory_equal(&stack->record, slots, sizeof(stack->record));
+    assert_memory_equal(stack->words, &slots[DOMPROF_SLOTS(stack->record)], stack->size_bytes);
 }
 
 static union domprof_any_sample record_of(uint64_t serial, uint8_t event)
 {
     static const struct domprof_record headers[EVENTS] = {
-        {DOMPROF_RECORD_SAMPLE, DOMPROF_SLOTS(struct domprof_sample_record), TIMER, 0, 0},
-        {DOMPROF_RECORD_IBS_OP, DOMPROF_SLOTS(struct domprof_ibs_op_record), OP, 0, 0},
-        {DOMPROF_RECORD_IBS_FETCH, DOMPROF_SLOTS(struct domprof_ibs_fetch_record), FETCH, 0, 0},
-        {DOMPROF_RECORD_SAMPLE, DOMPROF_SLOTS(struct domprof_sample_record), COUNTER, 0, 0},
+        {DOMPROF_RECORD_SAMPLE, TIMER, DOMPROF_SLOTS(struct domprof_sample_record), 0},
+        {DOMPROF_RECORD_IBS_OP, OP, DOMPROF_SLOTS(struct domprof_ibs_op_record), 0},
+        {DOMPROF_RECORD_IBS_FETCH, FETCH, DOMPROF_SLOTS(struct domprof_ibs_fetch_record), 0},
+        {DOMPROF_RECORD_SAMPLE, COUNTER, DOMPROF_SLOTS(struct domprof_sample_record), 0},
     };
     union domprof_any_sample record;
     uint64_t words[DOMPROF_SLOTS(record)];
@@ -113,6 +146,7 @@ static void interrupt(enum level level, uint8_t event)
     if (staged) {
         staged->tsc = serial;
         staged->owner = owner_of(serial);
+        staged->reason = pick(serial, 37, 2);
         shim_preempt();
         staged->record = record_of(serial, event);
         staged->record.sample.time_ns = 0;
@@ -121,11 +155,15 @@ static void interrupt(enum level level, uint8_t event)
     world.level = interrupted;
 }
 
-static uint64_t resolve(const struct ring *ring G_GNUC_UNUSED, const struct staged *staged,
+static uint64_t resolve(struct ring *ring G_GNUC_UNUSED, const struct staged *staged,
                         struct guest_context *guest)
 {
+    static uint64_t slots[64];
+
     shim_preempt();
     *guest = guest_of(staged->tsc);
+    guest->stack_slots = slots;
+    guest->stack_slot_count = stack_of(staged->tsc, slots);
     return staged->tsc;
 }
 
@@ -147,6 +185,11 @@ static void check_sample(const struct ring_reader *reader)
     assert_int_equal(context->has_task, guest.has_task);
     assert_int_equal(context->root_frame, guest.root_frame);
     assert_memory_equal(&context->task, &guest.task, sizeof(guest.task));
+    if (guest.has_code)
+        assert_int_equal(context->code.index, guest.code.index);
+    if (owner.mode == DOMPROF_MODE_XEN)
+        assert_int_equal(context->reason, pick(serial, 37, 2));
+    check_stack(reader->stacks, serial);
 
     assert_true(serial > world.last_serial[event]);
     world.last_serial[event] = serial;
@@ -206,6 +249,7 @@ static void reset(uint32_t seed)
     memset(&world, 0, sizeof(world));
     world.random = g_rand_new_with_seed(seed);
     ring_reader_init(&world.reader, world.mapping, 1, EVENTS);
+    world.reader.stacks = &world.stacks;
     world.ring.header = world.reader.header;
     world.ring.slots = world.mapping + DOMPROF_PAGE_BYTES / sizeof(uint64_t);
     world.ring.slot_count = world.reader.slot_count;

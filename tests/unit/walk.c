@@ -9,7 +9,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "hypervisor/task.h"
+#include "hypervisor/stacks.h"
 #include "hypervisor/walk.h"
 
 #define PRESENT   0x01U
@@ -17,6 +17,10 @@
 #define NO_EXEC   ((uint64_t)1 << 63)
 #define KERNEL_VA 0xffff888000000000U /* Slot 273 of L4, and slot 0 below. */
 #define PAGE      ((uint64_t)DOMPROF_PAGE_BYTES)
+
+#define OBJECTS_VA (KERNEL_VA + 4 * PAGE)
+#define STACK_VA   (KERNEL_VA + 5 * PAGE)
+#define USER_VA    0x8000000000U /* Slot 1 of L4, which maps the same pages. */
 
 /* Only these frames are the guest's. */
 enum {
@@ -28,6 +32,8 @@ enum {
     CPU1,
     TASK_END,
     TASK_START,
+    OBJECTS,
+    STACK,
     FRAMES
 };
 
@@ -42,6 +48,13 @@ static const struct domprof_recipe recipe = {
     .task_tid = 4,
     .task_start = 8,
     .task_comm = PAGE - 8, /* Across two pages, whose frames are not in order. */
+    .task_stack = 32,
+    .stack_bytes = PAGE,
+    .user_regs = PAGE - 168,
+    .space_root = 8,
+    .space = {.hops = 2, .offsets = {16, 0}},
+    .cgroup = {.hops = 3, .offsets = {24, 16, 24}},
+    .page = {.array_va = OBJECTS_VA + 1024, .size = 64, .head = 8, .mapping = 24, .index = 32},
 };
 
 bool ram_hold(struct domain *d G_GNUC_UNUSED, struct held_frame *held)
@@ -59,12 +72,17 @@ void ram_release(struct held_frame *held)
     held->va = NULL;
 }
 
+uint64_t ram_guest_frame(const struct domain *d G_GNUC_UNUSED, uint64_t frame)
+{
+    return frame;
+}
+
 static int build_guest(void **state G_GNUC_UNUSED)
 {
-    static const int pages[] = {CPU0, CPU1, TASK_START, TASK_END};
+    static const int pages[] = {CPU0, CPU1, TASK_START, TASK_END, OBJECTS, STACK};
 
     memset(ram, 0, sizeof(ram));
-    ram[L4][273] = L3 * PAGE | PRESENT;
+    ram[L4][1] = ram[L4][273] = L3 * PAGE | PRESENT;
     ram[L3][0] = L2 * PAGE | PRESENT;
     ram[L2][0] = L1 * PAGE | PRESENT;
     for (size_t i = 0; i < G_N_ELEMENTS(pages); i++)
@@ -76,6 +94,10 @@ static int build_guest(void **state G_GNUC_UNUSED)
     ram[CPU1][2] = KERNEL_VA + 2 * PAGE;
     ram[TASK_START][0] = (uint64_t)43 << 32 | 42;
     ram[TASK_START][1] = 777;
+    ram[TASK_START][2] = ram[TASK_START][3] = ram[OBJECTS][2] = OBJECTS_VA;
+    ram[TASK_START][4] = STACK_VA;
+    ram[OBJECTS][0] = 5;
+    ram[OBJECTS][3] = 6;
     memcpy(&ram[TASK_START][511], (char[8]){"postgres"}, 8);
     memcpy(&ram[TASK_END][0], "ql\0old!", 8);
     return 0;
@@ -111,7 +133,7 @@ static void what_is_not_mapped_ram_is_refused(void **state G_GNUC_UNUSED)
 
     assert_true(read_word(L4, KERNEL_VA, &word));
     assert_false(read_word(L4, KERNEL_VA & ~NO_EXEC, &word)); /* Not canonical. */
-    assert_false(read_word(L4, KERNEL_VA + 4 * PAGE - 4, &word));
+    assert_false(read_word(L4, KERNEL_VA + 6 * PAGE - 4, &word));
     assert_false(read_word(FRAMES, KERNEL_VA, &word));
 
     ram[L1][0] = FRAMES * PAGE | PRESENT;
@@ -140,10 +162,13 @@ static void cr3_flags_do_not_change_the_root(void **state G_GNUC_UNUSED)
 
 static bool find_task(struct gs_bases bases)
 {
-    const struct domprof_task expected = {42, 43, 777, "postgresql"};
+    const struct domprof_task expected = {
+        42, 43, 777, "postgresql", {OBJECTS_VA, 5}, {OBJECTS_VA, 6}};
+    struct walk walk = {.root_frame = L4};
     struct domprof_task task;
-    const bool found = task_read(NULL, &recipe, &bases, &task);
+    const bool found = task_read(&walk, &recipe, &bases, &(struct cgroup_memo){0}, &task);
 
+    walk_end(&walk);
     assert_int_equal(frames_held, 0);
     if (found)
         assert_memory_equal(&task, &expected, sizeof(task));
@@ -166,6 +191,66 @@ static void a_doubtful_task_is_no_task(void **state G_GNUC_UNUSED)
     assert_false(find_task((struct gs_bases){1, {KERNEL_VA}}));
 }
 
+static void a_tail_page_is_placed_by_its_head(void **state G_GNUC_UNUSED)
+{
+    uint64_t(*pages)[8] = (uint64_t(*)[8]) & ram[OBJECTS][128];
+    struct walk walk = {.root_frame = L4};
+    struct domprof_code_page page = {0};
+
+    pages[CPU0][3] = 0xf11e;
+    pages[CPU0][4] = 40;
+    pages[CPU1][1] = recipe.page.array_va + (uint64_t)CPU0 * recipe.page.size + 1;
+    task_find_code(&walk, &recipe, L4, USER_VA + 6 * PAGE, &page);
+    assert_int_equal(page.mapping, 0);
+    task_find_code(&walk, &recipe, L4, USER_VA + PAGE + 3, &page);
+    assert_memory_equal(&page, (&(struct domprof_code_page){CPU1, 0xf11e, 41}), sizeof(page));
+    walk_end(&walk);
+}
+
+/* Describes the records for a frame as "kind:words ...". */
+static void assert_stacks(struct guest_frame frame, const char *expected)
+{
+    static uint64_t slots[STACKS_MAX_SLOTS];
+    const struct domprof_task task = {.space = {OBJECTS_VA, 5}};
+    struct stacks stacks = {.slots = slots, .user_bytes = 2 * PAGE};
+    struct walk walk = {.root_frame = L4};
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    stacks_add_guest(&stacks, &walk, &recipe, KERNEL_VA + 2 * PAGE, &task, &frame,
+                     &(struct user_place){.root_frame = L4});
+    walk_end(&walk);
+    for (unsigned int i = 0; i < stacks.used;) {
+        const struct domprof_stack_record *record = (const void *)&slots[i];
+
+        g_string_append_printf(text, "%u:%u ", record->header.value,
+                               record->header.slots - DOMPROF_SLOTS(*record));
+        i += record->header.slots;
+    }
+    assert_string_equal(text->str, expected);
+}
+
+static void stacks_are_copied_as_far_as_they_are_sure(void **state G_GNUC_UNUSED)
+{
+    uint64_t *saved = &ram[STACK][recipe.user_regs / 8];
+
+    assert_stacks((struct guest_frame){USER_VA, USER_VA + 1024, 0}, "3:1024 ");
+    assert_stacks((struct guest_frame){USER_VA, STACK_VA - KERNEL_VA + USER_VA + 2048, 0},
+                  "3:272 ");
+    assert_stacks((struct guest_frame){KERNEL_VA, STACK_VA + 2048, 0}, "1:256 "); /* No user. */
+
+    ram[L1][6] = L4 * PAGE | PRESENT;
+    ram[OBJECTS][1] = KERNEL_VA + 6 * PAGE;
+    saved[16] = saved[19] = USER_VA;
+    saved[17] = 0x33;
+    assert_stacks((struct guest_frame){KERNEL_VA, STACK_VA + 2048, 0}, "1:256 3:1024 ");
+    assert_stacks((struct guest_frame){KERNEL_VA, STACK_VA + PAGE - 8, 0},
+                  "1:1 "); /* Not saved yet. */
+
+    ram[L1][1] = 0;
+    ram[CPU0][511] = STACK_VA + 3072;
+    assert_stacks((struct guest_frame){KERNEL_VA, KERNEL_VA + PAGE - 16, 0}, "1:2 2:128 3:512 ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +260,8 @@ int main(void)
         cmocka_unit_test(cr3_flags_do_not_change_the_root),
         cmocka_unit_test_setup(the_task_is_found_from_either_gs_base, build_guest),
         cmocka_unit_test_setup(a_doubtful_task_is_no_task, build_guest),
+        cmocka_unit_test_setup(a_tail_page_is_placed_by_its_head, build_guest),
+        cmocka_unit_test_setup(stacks_are_copied_as_far_as_they_are_sure, build_guest),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
