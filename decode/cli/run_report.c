@@ -1,55 +1,177 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands that sum a recording: report, ibs, mem and c2c. */
 #include "decode/cli/commands.h"
 #include "decode/cli/reading.h"
+#include "decode/report/c2c.h"
 #include "decode/report/print.h"
+#include "decode/report/view.h"
 
-#define DEFAULT_KEYS "domain,comm,mode,dso,sym"
+typedef struct summing {
+    Reading reading;
+    struct key_list keys;
+    int row_limit;
+} Summing;
 
-static bool parse_keys(struct key_list *keys, char *const *lists, GError **error)
+static void summing_clear(struct summing *summing)
 {
-    if (!lists)
-        return key_list_add(keys, DEFAULT_KEYS, error);
-    for (; *lists; lists++) {
-        if (!key_list_add(keys, *lists, error))
+    reading_clear(&summing->reading);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Summing, summing_clear)
+
+static bool parse_options(struct summing *summing, int argc, const char **argv,
+                          const char *keys_help, const struct poptOption *own_options,
+                          GError **error)
+{
+    g_auto(GStrv) key_lists = NULL;
+    const struct poptOption shared[] = {
+        {"sort", 's', POPT_ARG_ARGV, &key_lists, 0, keys_help, "KEYS"},
+        {"show-nr-samples", 'n', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
+        {"limit", 0, POPT_ARG_INT, &summing->row_limit, 0, "print only the first rows", "ROWS"},
+        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, NULL, NULL},
+        POPT_TABLEEND,
+    };
+
+    summing->row_limit = INT_MAX;
+    if (!reading_parse_options(&summing->reading, argc, argv, shared, true, error))
+        return false;
+    for (char **list = key_lists; list && *list; list++) {
+        if (!key_list_add(&summing->keys, *list, error))
             return false;
     }
-    return true;
+    return summing->row_limit >= 0 ||
+           misuse(error, "--limit takes a number of rows, and not %d", summing->row_limit);
+}
+
+/* Without -e, the unit's first event is the one. */
+static bool open_ibs(struct reading *reading, enum event_kind unit, bool with_stacks,
+                     GError **error)
+{
+    uint32_t first;
+
+    if (!reading_open(reading, with_stacks, error) ||
+        !view_find_event(reading->recording, unit, &first, error))
+        return false;
+    if (!reading->event_name)
+        reading->event_index = first;
+    return recording_event(reading->recording, reading->event_index)->kind == unit ||
+           failure(error, "'%s' is not an IBS %s event; leave -e out, or use `domprof report`",
+                   reading->event_name, unit == EVENT_IBS_OP ? "op" : "fetch");
+}
+
+static bool list_metrics(enum view_kind kind, GError **error)
+{
+    struct output *output = output_open(stdout);
+
+    view_list_metrics(output, kind);
+    return output_close(output, error);
+}
+
+static bool print_view(struct summing *summing, const struct view_request *request, GError **error)
+{
+    struct recording *recording = summing->reading.recording;
+    g_autoptr(View) view = view_build(recording, request, error);
+
+    if (!view)
+        return false;
+
+    const struct sheet rows = view_sheet(view, summing->row_limit);
+    struct counters *counters =
+        request->kind == VIEW_REPORT ? counters_build(recording, request->filter) : NULL;
+    const bool ok = print_page(&(struct page){recording, view->table, &rows, counters, NULL},
+                               request->format, error);
+
+    counters_free(counters);
+    return ok && reading_conclude(&summing->reading, error);
+}
+
+static bool run_view(enum view_kind kind, int argc, const char **argv, GError **error)
+{
+    g_auto(Summing) summing = {0};
+    g_autofree char *metrics = NULL;
+    g_autofree char *by = NULL;
+    g_autofree char *keys_help =
+        g_strdup_printf("group by these keys, named like the filters (default: %s)",
+                        view_default_keys(kind, OUTPUT_TEXT));
+    int with_children = 0;
+    const struct poptOption options[] = {
+        {"metrics", 0, POPT_ARG_STRING, &metrics, 0,
+         "the metrics to show, or 'all'; 'list' lists them", "LIST"},
+        {"by", 0, POPT_ARG_STRING, &by, 0, "order by this metric", "METRIC"},
+        {"children", 0, POPT_ARG_VAL, &with_children, 1, "count each sample for its callers too",
+         NULL},
+        {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &with_children, 0, NULL, NULL},
+        POPT_TABLEEND,
+    };
+    struct reading *reading = &summing.reading;
+
+    /* The first two options are for IBS. */
+    if (!parse_options(&summing, argc, argv, keys_help, &options[kind == VIEW_REPORT ? 2 : 0],
+                       error))
+        return false;
+    if (metrics && g_ascii_strcasecmp(metrics, "list") == 0)
+        return list_metrics(kind, error);
+    if (kind == VIEW_REPORT
+            ? !reading_open(reading, with_children, error)
+            : !open_ibs(reading, kind == VIEW_IBS_FETCH ? EVENT_IBS_FETCH : EVENT_IBS_OP,
+                        with_children, error))
+        return false;
+
+    const struct view_request request = {
+        .kind = kind,
+        .event_index = reading->event_index,
+        .filter = &reading->filter,
+        .keys = summing.keys,
+        .metrics = metrics,
+        .by = by,
+        .with_children = with_children,
+        .format = reading->format,
+    };
+
+    return print_view(&summing, &request, error);
 }
 
 bool run_report(int argc, const char **argv, GError **error)
 {
-    g_auto(Reading) reading = {0};
-    g_auto(GStrv) key_lists = NULL;
-    int with_children = 0;
-    int row_limit = INT_MAX;
-    const struct poptOption options[] = {
-        {"sort", 's', POPT_ARG_ARGV, &key_lists, 0,
-         "group by these keys, named like the filters (default: " DEFAULT_KEYS ")", "KEYS"},
-        {"children", 0, POPT_ARG_VAL, &with_children, 1, "count each sample for its callers too",
-         NULL},
-        {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &with_children, 0, NULL, NULL},
-        {"show-nr-samples", 'n', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
-        {"limit", 0, POPT_ARG_INT, &row_limit, 0, "print only the first rows", "ROWS"},
-        POPT_TABLEEND,
-    };
-    struct query query = {
-        .filter = &reading.filter,
-        .metrics = basic_metrics,
-        .metric_count = BASIC_METRIC_COUNT,
-    };
+    return run_view(VIEW_REPORT, argc, argv, error);
+}
 
-    if (!reading_parse_options(&reading, argc, argv, options, true, error) ||
-        !parse_keys(&query.keys, key_lists, error))
+bool run_mem(int argc, const char **argv, GError **error)
+{
+    return run_view(VIEW_MEM, argc, argv, error);
+}
+
+bool run_ibs(int argc, const char **argv, GError **error)
+{
+    const char *unit = argc > 1 ? argv[1] : "";
+    const bool is_fetch = g_ascii_strcasecmp(unit, "fetch") == 0;
+
+    if (g_str_equal(unit, "--help") || g_str_equal(unit, "-h"))
+        return run_view(VIEW_IBS_OP, 2, (const char *[]){"ibs op|fetch", unit, NULL}, error);
+    if (!is_fetch && g_ascii_strcasecmp(unit, "op") != 0)
+        return misuse(error, "name the unit first: `domprof ibs op` or `domprof ibs fetch`");
+
+    g_autofree const char **arguments = g_memdup2(argv + 1, (argc - 1) * sizeof(*argv));
+
+    arguments[0] = is_fetch ? "ibs fetch" : "ibs op";
+    return run_view(is_fetch ? VIEW_IBS_FETCH : VIEW_IBS_OP, argc - 1, arguments, error);
+}
+
+bool run_c2c(int argc, const char **argv, GError **error)
+{
+    g_auto(Summing) summing = {0};
+    const struct poptOption no_options[] = {POPT_TABLEEND};
+    struct reading *reading = &summing.reading;
+
+    if (!parse_options(&summing, argc, argv, "tell accesses apart by these keys too", no_options,
+                       error) ||
+        !open_ibs(reading, EVENT_IBS_OP, false, error))
         return false;
-    if (row_limit < 0)
-        return misuse(error, "--limit takes a number of rows, and not %d", row_limit);
-    if (!reading_open(&reading, with_children, error))
-        return false;
-    query.event_index = reading.event_index;
-    query.with_children = with_children;
 
-    g_autoptr(Table) table = table_build(reading.recording, &query);
+    g_autoptr(Contention) contention =
+        contention_build(reading->recording, reading->event_index, &reading->filter, &summing.keys);
 
-    return print_table(reading.recording, table, reading.format, row_limit, error) &&
-           reading_conclude(&reading, error);
+    return c2c_print(reading->recording, contention, &summing.keys, reading->format,
+                     summing.row_limit, error) &&
+           reading_conclude(reading, error);
 }

@@ -30,7 +30,7 @@ void batch_reserve(struct batch *batch, uint32_t columns, uint32_t capacity)
     const bool grows = capacity > batch->capacity;
 
     batch->capacity = MAX(batch->capacity, capacity);
-    for (unsigned kind = 0; kind < COLUMN_KINDS; kind++) {
+    for (unsigned kind = 0; kind < COLUMN_COUNT; kind++) {
         if (grows)
             g_clear_pointer(&batch->columns[kind], g_free);
         if (columns & COLUMN_BIT(kind) && !batch->columns[kind])
@@ -40,7 +40,7 @@ void batch_reserve(struct batch *batch, uint32_t columns, uint32_t capacity)
 
 void batch_clear(struct batch *batch)
 {
-    for (unsigned kind = 0; kind < COLUMN_KINDS; kind++)
+    for (unsigned kind = 0; kind < COLUMN_COUNT; kind++)
         g_free(batch->columns[kind]);
     *batch = (struct batch){0};
 }

@@ -11,6 +11,7 @@
 /* Sets of columns. */
 #define COLUMN_BIT(kind) (1U << (kind))
 #define COLUMNS_ALL      (COLUMN_BIT(COLUMN_KINDS) - 1)
+#define COLUMNS_DERIVED  (COLUMN_BIT(COLUMN_COUNT) - 1 - COLUMNS_ALL)
 
 /* What a chunk says of itself before its columns. */
 struct batch_head {
@@ -23,7 +24,7 @@ struct batch_head {
 struct batch {
     struct batch_head head;
     uint32_t capacity;
-    uint64_t *columns[COLUMN_KINDS]; /* Only those that were asked for are meaningful. */
+    uint64_t *columns[COLUMN_COUNT]; /* Only those that were asked for are meaningful. */
 };
 
 /* The columns that samples of this event have. */

@@ -75,6 +75,22 @@ enum column_kind {
     COLUMN_CALLER = 5,
     COLUMN_IBS = 6, /* One for each register, up to 15. */
     COLUMN_KINDS = COLUMN_IBS + IBS_OP_REGISTERS,
+
+    /* No file holds the rest: a reader derives them from the registers' valid fields. */
+    COLUMN_FACTS = COLUMN_KINDS, /* A set of enum ibs_fact. */
+    COLUMN_TAG_TO_RETIRE,        /* This and the next four are cycles, or 0. */
+    COLUMN_DONE_TO_RETIRE,
+    COLUMN_LATENCY,
+    COLUMN_TLB_LATENCY,
+    COLUMN_LOST_CYCLES,
+    COLUMN_LEVEL, /* This and the next four are ids. */
+    COLUMN_TLB,
+    COLUMN_PAGE,
+    COLUMN_NODE,  /* Names a memory range of the host. */
+    COLUMN_WIDTH, /* Id n is 2^(n - 1) bytes. */
+    COLUMN_DADDR,
+    COLUMN_PADDR,
+    COLUMN_COUNT,
 };
 
 /* A header's check covers what precedes it, and the place in the file. */

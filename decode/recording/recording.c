@@ -2,6 +2,8 @@
 #include "decode/recording/recording.h"
 
 #include "decode/base/text.h"
+#include "decode/ibs/columns.h"
+#include "decode/ibs/meaning.h"
 #include "decode/recording/pack.h"
 #include "decode/recording/records.h"
 #include "decode/recording/source.h"
@@ -143,6 +145,16 @@ uint32_t recording_id_count(const struct recording *recording, enum column_kind 
     case COLUMN_CALLER:
         g_assert(recording->frames);
         return recording->frames->len;
+    case COLUMN_LEVEL:
+        return ibs_memory_levels.count + 1;
+    case COLUMN_TLB:
+        return ibs_tlb_results.count + 1;
+    case COLUMN_PAGE:
+        return ibs_page_sizes.count + 1;
+    case COLUMN_NODE:
+        return recording->host.memory_range_count + 1;
+    case COLUMN_WIDTH:
+        return 1U << ibs_fields[OP_MEM_WIDTH].bits;
     default:
         return 0;
     }
@@ -163,8 +175,8 @@ static bool ids_are_defined(const struct recording *recording, uint32_t columns,
     return true;
 }
 
-bool recording_read(struct recording *recording, const struct sample_chunk *chunk, uint32_t columns,
-                    struct batch *batch)
+static bool read_stored(struct recording *recording, const struct sample_chunk *chunk,
+                        uint32_t columns, struct batch *batch)
 {
     const struct event *event = recording_event(recording, chunk->head.event_index);
     struct chunk stored = source_chunk(recording->source, chunk->file_offset);
@@ -179,6 +191,21 @@ bool recording_read(struct recording *recording, const struct sample_chunk *chun
     }
     note_damage(recording, chunk->file_offset, stored.fault ? stored.fault : MALFORMED, false);
     return false;
+}
+
+bool recording_read(struct recording *recording, const struct sample_chunk *chunk, uint32_t columns,
+                    struct batch *batch)
+{
+    const enum event_kind kind = recording_event(recording, chunk->head.event_index)->kind;
+
+    if (!read_stored(recording, chunk, columns | ibs_source_columns(kind, columns), batch))
+        return false;
+    if (columns & COLUMNS_DERIVED) {
+        if (!recording->deriver)
+            recording->deriver = ibs_deriver_new(&recording->host);
+        ibs_derive(recording->deriver, kind, columns, batch);
+    }
+    return true;
 }
 
 bool recording_find_event(const struct recording *recording, const char *name,
@@ -207,6 +234,7 @@ void recording_free(struct recording *recording)
     records_free_tables(recording);
     g_array_unref(recording->chunks);
     batch_codec_free(recording->codec);
+    g_free(recording->deriver);
     source_free(recording->source);
     g_free(recording->cut);
     g_free(recording->damage);

@@ -46,6 +46,7 @@ struct recording {
     /* Private. */
     struct source *source;
     struct batch_codec *codec;
+    struct ibs_deriver *deriver; /* Made on first use. */
     GStringChunk *strings;
     uint32_t *cpu_nodes;
     struct memory_range *memory_ranges;
@@ -57,8 +58,8 @@ typedef struct recording Recording; /* For g_autoptr(). */
 struct recording *recording_open(const char *path, bool with_stacks, GError **error);
 
 /*
- * Fills `batch` with those of `columns` that the chunk's event has. Returns
- * false, and notes the damage, if the chunk must be left out.
+ * Fills `batch` with those of `columns` that are derived or that the chunk's event has.
+ * Returns false, and notes the damage, if the chunk must be left out.
  */
 bool recording_read(struct recording *recording, const struct sample_chunk *chunk, uint32_t columns,
                     struct batch *batch);

@@ -4,8 +4,9 @@
 #include "decode/base/text.h"
 #include "decode/base/u64map.h"
 
-#include <inttypes.h>
 #include <string.h>
+
+#define TEXT_POOL_BYTES 16384
 
 struct entry {
     struct key_value value;
@@ -20,6 +21,8 @@ struct dictionary {
     struct u64map by_token; /* A number, or the address of a name. */
     struct u64map by_name;  /* A name's hash; after a collision, the next free number. */
     uint64_t seed;
+    GStringChunk *texts;
+    GString *scratch;
 };
 
 struct dictionary *dictionary_new(const struct recording *recording, const struct key *key)
@@ -30,6 +33,8 @@ struct dictionary *dictionary_new(const struct recording *recording, const struc
     dictionary->key = key;
     dictionary->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     dictionary->seed = g_random_int();
+    dictionary->texts = g_string_chunk_new(TEXT_POOL_BYTES);
+    dictionary->scratch = g_string_new(NULL);
     return dictionary;
 }
 
@@ -54,24 +59,42 @@ static uint32_t named_value(struct dictionary *dictionary, struct key_value valu
 {
     if (g_str_equal(value.name, KEY_UNKNOWN_TEXT))
         return unknown_value(dictionary);
-    for (uint64_t hash = XXH3_64bits_withSeed(value.name, strlen(value.name), dictionary->seed);;
-         hash++) {
+    for (uint64_t hash =
+             XXH3_64bits_withSeed(value.name, strlen(value.name), dictionary->seed + value.number);
+         ; hash++) {
         uint32_t *slot = u64map_slot(&dictionary->by_name, hash);
 
         if (!*slot)
             *slot = add(dictionary, value);
-        if (g_str_equal(entry_of(dictionary, *slot)->value.name, value.name))
+
+        const struct key_value *found = &entry_of(dictionary, *slot)->value;
+
+        if (found->number == value.number && g_str_equal(found->name, value.name))
             return *slot;
     }
 }
 
-uint32_t dictionary_value(struct dictionary *dictionary, uint32_t id)
+void dictionary_prefetch(const struct dictionary *dictionary, uint64_t id)
+{
+    u64map_prefetch(&dictionary->by_token,
+                    dictionary->key->value(dictionary->recording, id).number);
+}
+
+uint32_t dictionary_value(struct dictionary *dictionary, uint64_t id)
 {
     const struct key_value value = dictionary->key->value(dictionary->recording, id);
+
+    return dictionary_number(dictionary, value);
+}
+
+uint32_t dictionary_number(struct dictionary *dictionary, struct key_value value)
+{
     const bool is_name = dictionary->key->type == KEY_IS_NAME;
 
     if (!value.known)
         return unknown_value(dictionary);
+    if (value.name && !is_name)
+        return named_value(dictionary, value);
 
     uint32_t *slot =
         u64map_slot(&dictionary->by_token, is_name ? (uintptr_t)value.name : value.number);
@@ -86,22 +109,57 @@ uint32_t dictionary_count(const struct dictionary *dictionary)
     return dictionary->entries->len;
 }
 
-static char *spell(enum key_type type, struct key_value value, enum output_format format)
+struct key_value dictionary_meaning(const struct dictionary *dictionary, uint32_t value)
+{
+    return entry_of(dictionary, value)->value;
+}
+
+/* With printf(), this is a third of a report by data address. */
+static void append_digits(GString *out, uint64_t number, bool is_hex)
+{
+    char text[sizeof("18446744073709551615")];
+    char *const end = text + sizeof(text);
+    char *start = end;
+
+    do {
+        *--start = "0123456789abcdef"[is_hex ? number % 16 : number % 10];
+        number = is_hex ? number / 16 : number / 10;
+    } while (number);
+    if (is_hex) {
+        *--start = 'x';
+        *--start = '0';
+    }
+    g_string_append_len(out, start, end - start);
+}
+
+static void append_escaped(GString *out, const char *untrusted, enum output_format format)
 {
     static char *(*const escapes[])(const char *) = {
         [OUTPUT_TEXT] = text_printable,
         [OUTPUT_JSON] = text_json,
         [OUTPUT_CSV] = text_csv,
     };
+    g_autofree char *escaped = escapes[format](untrusted);
 
-    if (!value.known)
-        return escapes[format](KEY_UNKNOWN_TEXT);
-    if (type == KEY_IS_NAME)
-        return escapes[format](value.name);
-    if (type == KEY_IS_NUMBER)
-        return g_strdup_printf("%" PRIu64, value.number);
-    return g_strdup_printf(format == OUTPUT_JSON ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64,
-                           value.number);
+    g_string_append(out, escaped);
+}
+
+void spell_value(GString *out, enum key_type type, struct key_value value,
+                 enum output_format format)
+{
+    if (!value.known || type == KEY_IS_NAME) {
+        append_escaped(out, value.known ? value.name : KEY_UNKNOWN_TEXT, format);
+    } else if (value.name) {
+        g_autoptr(GString) place = g_string_append_c(g_string_new(value.name), '+');
+
+        append_digits(place, value.number, true);
+        append_escaped(out, place->str, format);
+    } else if (type != KEY_IS_NUMBER && format == OUTPUT_JSON) {
+        append_digits(g_string_append_c(out, '"'), value.number, true);
+        g_string_append_c(out, '"');
+    } else {
+        append_digits(out, value.number, type != KEY_IS_NUMBER);
+    }
 }
 
 struct spelling dictionary_spell(struct dictionary *dictionary, uint32_t value,
@@ -110,9 +168,14 @@ struct spelling dictionary_spell(struct dictionary *dictionary, uint32_t value,
     struct entry *entry = entry_of(dictionary, value);
 
     if (!entry->spelling.text) {
-        const char *text = spell(dictionary->key->type, entry->value, format);
+        GString *text = g_string_truncate(dictionary->scratch, 0);
 
-        entry->spelling = (struct spelling){text, strlen(text), text_width(text)};
+        spell_value(text, dictionary->key->type, entry->value, format);
+        entry->spelling = (struct spelling){
+            g_string_chunk_insert_len(dictionary->texts, text->str, (gssize)text->len),
+            text->len,
+            entry->value.name ? text_width(text->str) : text->len,
+        };
     }
     return entry->spelling;
 }
@@ -121,8 +184,8 @@ void dictionary_free(struct dictionary *dictionary)
 {
     if (!dictionary)
         return;
-    for (uint32_t value = 1; value <= dictionary_count(dictionary); value++)
-        g_free((char *)entry_of(dictionary, value)->spelling.text);
+    g_string_chunk_free(dictionary->texts);
+    g_string_free(dictionary->scratch, TRUE);
     g_array_unref(dictionary->entries);
     u64map_clear(&dictionary->by_token);
     u64map_clear(&dictionary->by_name);

@@ -3,6 +3,7 @@
 
 #include "decode/report/dictionary.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,6 +17,14 @@ struct choice {
     uint32_t id_count;
     bool *chosen;
 };
+
+/* Data addresses, with both ends included. */
+struct span {
+    guint64 low, high;
+    bool is_unknown;
+};
+
+const struct filter filter_none = {.last_ns = UINT64_MAX};
 
 /* An empty text leaves *ns alone. */
 static bool parse_seconds(char *text, uint64_t *ns)
@@ -86,6 +95,14 @@ static bool is_file_name(const char *path, const char *word)
     return slash && g_str_equal(slash + 1, word);
 }
 
+static bool is_place(struct key_value value, const char *word)
+{
+    g_autofree char *place = g_strdup_printf("%s%s0x%" PRIx64, value.name ? value.name : "",
+                                             value.name ? "+" : "", value.number);
+
+    return g_str_equal(place, word);
+}
+
 /* Chooses the ids whose value of `key` is `word`, and returns whether there are any. */
 static bool choose_by(const struct choice *choice, const struct key *key, const char *word,
                       bool (*matches)(const char *name, const char *word))
@@ -95,7 +112,8 @@ static bool choose_by(const struct choice *choice, const struct key *key, const 
     guint64 high = 0;
     bool found = false;
 
-    if (key->type != KEY_IS_NAME && !wants_unknown && !parse_range(key->type, word, &low, &high))
+    if ((key->type == KEY_IS_NUMBER || key->type == KEY_IS_ADDRESS) && !wants_unknown &&
+        !parse_range(key->type, word, &low, &high))
         return false;
     for (uint32_t id = 0; id < choice->id_count; id++) {
         const struct key_value value = key->value(choice->recording, id);
@@ -103,6 +121,8 @@ static bool choose_by(const struct choice *choice, const struct key *key, const 
 
         if (value.known && key->type == KEY_IS_NAME)
             is_match = matches(value.name, word);
+        else if (value.known && key->type == KEY_IS_PLACE)
+            is_match = is_place(value, word);
         else if (value.known)
             is_match = !wants_unknown && value.number >= low && value.number <= high;
         choice->chosen[id] |= is_match;
@@ -121,6 +141,9 @@ static bool choose_word(const struct choice *choice, const char *word)
         return choose_by(choice, &all_keys[KEY_DOMID], word, is_same) ||
                choose_by(choice, &all_keys[KEY_UUID], word, is_same_but_for_case);
     case KEY_UUID:
+    case KEY_MEM:
+    case KEY_TLB:
+    case KEY_PAGE:
         return choose_by(choice, choice->key, word, is_same_but_for_case);
     case KEY_DSO:
         return choose_by(choice, choice->key, word, is_file_name);
@@ -177,10 +200,83 @@ static bool choose_list(const struct choice *choice, const char *list, GError **
     return true;
 }
 
+static bool add_spans(GArray *spans, const struct key *key, const char *list, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(*list ? list : " ", ",", -1);
+
+    for (char **word = words; *word; word++) {
+        struct span span = {.is_unknown = g_str_equal(g_strstrip(*word), KEY_UNKNOWN_TEXT)};
+
+        if (!span.is_unknown &&
+            (!parse_range(key->type, *word, &span.low, &span.high) || span.low > span.high))
+            return misuse(
+                error, "--%s takes addresses in hex, or ranges such as 0x1000-0x1fff, and not '%s'",
+                key->name, *word);
+        /* Any address in a cache line names that line. */
+        span.low = key->value(NULL, span.low).number;
+        g_array_append_val(spans, span);
+    }
+    return true;
+}
+
+static bool add_address_key(struct filter *filter, const struct key *key, char *const *lists,
+                            GError **error)
+{
+    GArray *spans = filter->spans[key - all_keys] = g_array_new(FALSE, FALSE, sizeof(struct span));
+
+    filter->columns |= COLUMN_BIT(key->column);
+    for (; *lists; lists++) {
+        if (!add_spans(spans, key, *lists, error))
+            return false;
+    }
+    return true;
+}
+
+static bool spans_hold(const GArray *spans, struct key_value value)
+{
+    for (uint32_t i = 0; i < spans->len; i++) {
+        const struct span *span = &g_array_index(spans, struct span, i);
+
+        if (span->is_unknown
+                ? !value.known
+                : value.known && value.number >= span->low && value.number <= span->high)
+            return true;
+    }
+    return false;
+}
+
+bool filter_passes_address(const struct filter *filter, enum column_kind column, uint64_t address)
+{
+    for (enum key_index key = KEY_DADDR; key <= KEY_LINE; key++) {
+        if (filter->spans[key] && all_keys[key].column == column &&
+            !spans_hold(filter->spans[key], all_keys[key].value(NULL, address)))
+            return false;
+    }
+    return true;
+}
+
+uint32_t filter_select(const struct filter *filter, uint64_t facts, const struct batch *batch,
+                       uint32_t *indices)
+{
+    const uint32_t batch_count = batch->head.count;
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < batch_count; i++) {
+        indices[count] = i;
+        count += filter_passes(filter, batch, i) &
+                 (!facts || (batch->columns[COLUMN_FACTS][i] & facts) == facts);
+    }
+    return count;
+}
+
 static bool add_key(struct filter *filter, const struct recording *recording, const struct key *key,
                     char *const *lists, GError **error)
 {
     const uint32_t id_count = recording_id_count(recording, key->column);
+
+    if (id_count == 0)
+        return add_address_key(filter, key, lists, error);
+
     const struct choice choice = {recording, key, id_count, g_new0(bool, id_count)};
     bool ok = true;
 
@@ -216,7 +312,7 @@ static bool add_time(struct filter *filter, const struct recording *recording,
 bool filter_init(struct filter *filter, const struct recording *recording,
                  const struct filter_request *request, GError **error)
 {
-    *filter = (struct filter){.last_ns = UINT64_MAX};
+    *filter = filter_none;
     for (size_t i = 0; i < KEY_COUNT; i++) {
         if (request->lists[i] &&
             !add_key(filter, recording, &all_keys[i], request->lists[i], error))
@@ -227,6 +323,8 @@ bool filter_init(struct filter *filter, const struct recording *recording,
 
 void filter_clear(struct filter *filter)
 {
-    for (unsigned kind = 0; kind < COLUMN_KINDS; kind++)
+    for (unsigned kind = 0; kind < COLUMN_COUNT; kind++)
         g_clear_pointer(&filter->rejects[kind], g_free);
+    for (size_t i = 0; i < KEY_COUNT; i++)
+        g_clear_pointer(&filter->spans[i], g_array_unref);
 }

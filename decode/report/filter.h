@@ -17,7 +17,8 @@ struct filter_request {
 
 struct filter {
     uint32_t columns; /* Those that filter_passes() looks at. */
-    bool *rejects[COLUMN_KINDS];
+    bool *rejects[COLUMN_COUNT];
+    GArray *spans[KEY_COUNT]; /* For the keys of data addresses, which have no ids to judge. */
     uint64_t first_ns, last_ns;
 };
 
@@ -28,6 +29,16 @@ bool filter_parse_time(struct filter_request *request, const char *text, GError 
 bool filter_init(struct filter *filter, const struct recording *recording,
                  const struct filter_request *request, GError **error);
 void filter_clear(struct filter *filter);
+
+/* Lets every sample pass. */
+extern const struct filter filter_none;
+
+/* The slow path of filter_passes(). */
+bool filter_passes_address(const struct filter *filter, enum column_kind column, uint64_t address);
+
+/* Lists the samples that pass and have all these IBS facts, and returns how many they are. */
+uint32_t filter_select(const struct filter *filter, uint64_t facts, const struct batch *batch,
+                       uint32_t *indices);
 
 static inline bool filter_overlaps(const struct filter *filter, const struct batch_head *head)
 {
@@ -41,8 +52,9 @@ static inline bool filter_passes(const struct filter *filter, const struct batch
         const unsigned kind = __builtin_ctz(columns);
         const uint64_t value = batch->columns[kind][index];
 
-        if (kind == COLUMN_TIME ? value < filter->first_ns || value > filter->last_ns
-                                : filter->rejects[kind][value])
+        if (kind == COLUMN_TIME     ? value < filter->first_ns || value > filter->last_ns
+            : filter->rejects[kind] ? filter->rejects[kind][value]
+                                    : !filter_passes_address(filter, kind, value))
             return false;
     }
     return true;

@@ -17,7 +17,7 @@ struct step {
     size_t key_count;
     struct dictionary *dictionaries[KEY_COUNT];
 
-    uint32_t *class_of_id;  /* 0 until the id is met. */
+    uint32_t *class_of_id;  /* 0 until the id is met. NULL for addresses. */
     struct u64map prefixes; /* Numbers the lists of values, a key at a time. */
     struct u64map classes;  /* By whole list. */
     GArray *class_values;   /* key_count values a class */
@@ -32,7 +32,10 @@ struct parts {
 };
 
 /* The location is last, so that grouping_move() has one step to take. */
-static const enum column_kind step_order[] = {COLUMN_CPU, COLUMN_CONTEXT, COLUMN_LOCATION};
+static const enum column_kind step_order[] = {
+    COLUMN_LEVEL, COLUMN_TLB,     COLUMN_PAGE,  COLUMN_NODE,  COLUMN_WIDTH,
+    COLUMN_CPU,   COLUMN_CONTEXT, COLUMN_PADDR, COLUMN_DADDR, COLUMN_LOCATION,
+};
 
 struct grouping {
     size_t step_count;
@@ -115,23 +118,27 @@ static inline uint32_t number_pair(struct u64map *map, uint32_t first, uint32_t 
     return *slot;
 }
 
-static uint32_t classify(struct step *step, uint32_t id)
+static uint32_t classify(struct step *step, uint64_t id)
 {
     uint32_t values[KEY_COUNT];
     uint32_t list = 0;
 
     for (size_t i = 0; i < step->key_count; i++) {
         values[i] = dictionary_value(step->dictionaries[i], id);
-        list = number_pair(i + 1 < step->key_count ? &step->prefixes : &step->classes, list,
-                           values[i]);
+        /* The first key's values are numbered already. */
+        list = i == 0 ? values[0]
+                      : number_pair(i + 1 < step->key_count ? &step->prefixes : &step->classes,
+                                    list, values[i]);
     }
     if (list > step->class_values->len)
         g_array_append_vals(step->class_values, values, 1);
     return list;
 }
 
-static inline uint32_t class_of(struct step *step, uint32_t id)
+static inline uint32_t class_of(struct step *step, uint64_t id)
 {
+    if (!step->class_of_id)
+        return classify(step, id);
     if (!step->class_of_id[id])
         step->class_of_id[id] = classify(step, id);
     return step->class_of_id[id];
@@ -164,8 +171,11 @@ void grouping_assign(struct grouping *grouping, const struct batch *batch, const
          step++) {
         const uint64_t *ids = batch->columns[step->column];
 
-        for (uint32_t i = 0; i < count; i++)
+        for (uint32_t i = 0; i < count; i++) {
+            if (!step->class_of_id && i + PREFETCH_DISTANCE < count)
+                dictionary_prefetch(step->dictionaries[0], ids[indices[i + PREFETCH_DISTANCE]]);
             classes[i] = class_of(step, ids[indices[i]]);
+        }
         for (uint32_t i = 0; i < count; i++) {
             const uint32_t ahead = i + PREFETCH_DISTANCE;
 
@@ -191,8 +201,14 @@ uint32_t grouping_row_count(const struct grouping *grouping)
     return grouping->steps[grouping->step_count - 1].group_parts->len;
 }
 
-struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,
-                               enum output_format format)
+static struct dictionary *dictionary_at(const struct grouping *grouping, size_t key_place)
+{
+    return grouping->steps[grouping->homes[key_place].step]
+        .dictionaries[grouping->homes[key_place].place];
+}
+
+/* The number that the key's dictionary has for the row's value. */
+static uint32_t value_at(const struct grouping *grouping, uint32_t row, size_t key_place)
 {
     const struct step *home = &grouping->steps[grouping->homes[key_place].step];
     const size_t place = grouping->homes[key_place].place;
@@ -203,7 +219,18 @@ struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t k
 
     const uint32_t *values = (const uint32_t *)home->class_values->data;
 
-    return dictionary_spell(home->dictionaries[place],
-                            values[(parts_of(home, group).class - 1) * home->key_count + place],
+    return values[(parts_of(home, group).class - 1) * home->key_count + place];
+}
+
+struct key_value grouping_value(const struct grouping *grouping, uint32_t row, size_t key_place)
+{
+    return dictionary_meaning(dictionary_at(grouping, key_place),
+                              value_at(grouping, row, key_place));
+}
+
+struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,
+                               enum output_format format)
+{
+    return dictionary_spell(dictionary_at(grouping, key_place), value_at(grouping, row, key_place),
                             format);
 }

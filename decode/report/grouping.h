@@ -26,5 +26,6 @@ uint32_t grouping_row_count(const struct grouping *grouping);
 void grouping_seal(struct grouping *grouping);
 
 /* The row's value of the key at `key_place` in the list. */
+struct key_value grouping_value(const struct grouping *grouping, uint32_t row, size_t key_place);
 struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,
                                enum output_format format);

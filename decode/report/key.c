@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/report/key.h"
 
+#include "decode/ibs/columns.h"
+#include "decode/ibs/meaning.h"
+
 const char *const mode_names[MODE_COUNT + 1] = {
     [MODE_USER] = "user",
     [MODE_KERNEL] = "kernel",
@@ -18,22 +21,22 @@ static struct key_value numbered(uint32_t number)
     return (struct key_value){.known = number != NUMBER_UNKNOWN, .number = number};
 }
 
-static const struct recorded_domain *domain_of(const struct recording *recording, uint32_t context)
+static const struct recorded_domain *domain_of(const struct recording *recording, uint64_t context)
 {
     return recording_domain(recording, recording_context(recording, context)->domain_id);
 }
 
-static const struct task *task_of(const struct recording *recording, uint32_t context)
+static const struct task *task_of(const struct recording *recording, uint64_t context)
 {
     return recording_task(recording, recording_context(recording, context)->task_id);
 }
 
-static struct key_value cpu_value(G_GNUC_UNUSED const struct recording *recording, uint32_t cpu)
+static struct key_value cpu_value(G_GNUC_UNUSED const struct recording *recording, uint64_t cpu)
 {
     return numbered(cpu);
 }
 
-static struct key_value domain_value(const struct recording *recording, uint32_t context)
+static struct key_value domain_value(const struct recording *recording, uint64_t context)
 {
     const struct recorded_domain *recorded = domain_of(recording, context);
     const char *name = recorded->domain.name;
@@ -41,72 +44,72 @@ static struct key_value domain_value(const struct recording *recording, uint32_t
     return named(name && *name ? name : recorded->uuid);
 }
 
-static struct key_value domid_value(const struct recording *recording, uint32_t context)
+static struct key_value domid_value(const struct recording *recording, uint64_t context)
 {
     return numbered(domain_of(recording, context)->domain.domid);
 }
 
-static struct key_value uuid_value(const struct recording *recording, uint32_t context)
+static struct key_value uuid_value(const struct recording *recording, uint64_t context)
 {
     return named(domain_of(recording, context)->uuid);
 }
 
-static struct key_value vcpu_value(const struct recording *recording, uint32_t context)
+static struct key_value vcpu_value(const struct recording *recording, uint64_t context)
 {
     return numbered(recording_context(recording, context)->vcpu);
 }
 
-static struct key_value pid_value(const struct recording *recording, uint32_t context)
+static struct key_value pid_value(const struct recording *recording, uint64_t context)
 {
     return numbered(task_of(recording, context)->pid);
 }
 
-static struct key_value tid_value(const struct recording *recording, uint32_t context)
+static struct key_value tid_value(const struct recording *recording, uint64_t context)
 {
     return numbered(task_of(recording, context)->tid);
 }
 
-static struct key_value comm_value(const struct recording *recording, uint32_t context)
+static struct key_value comm_value(const struct recording *recording, uint64_t context)
 {
     return named(task_of(recording, context)->comm);
 }
 
-static struct key_value cgroup_value(const struct recording *recording, uint32_t context)
+static struct key_value cgroup_value(const struct recording *recording, uint64_t context)
 {
     return named(task_of(recording, context)->cgroup);
 }
 
-static struct key_value root_value(const struct recording *recording, uint32_t context)
+static struct key_value root_value(const struct recording *recording, uint64_t context)
 {
     const uint64_t address = task_of(recording, context)->root_address;
 
     return (struct key_value){.known = address != 0, .number = address};
 }
 
-static struct key_value reason_value(const struct recording *recording, uint32_t context)
+static struct key_value reason_value(const struct recording *recording, uint64_t context)
 {
     return named(recording_context(recording, context)->reason);
 }
 
-static struct key_value ip_value(const struct recording *recording, uint32_t location)
+static struct key_value ip_value(const struct recording *recording, uint64_t location)
 {
     return (struct key_value){.known = location != ID_UNKNOWN,
                               .number = recording_location(recording, location)->ip};
 }
 
-static struct key_value mode_value(const struct recording *recording, uint32_t location)
+static struct key_value mode_value(const struct recording *recording, uint64_t location)
 {
     return named(mode_names[recording_location(recording, location)->mode]);
 }
 
-static struct key_value dso_value(const struct recording *recording, uint32_t location)
+static struct key_value dso_value(const struct recording *recording, uint64_t location)
 {
     const uint32_t image = recording_location(recording, location)->image_id;
 
     return named(recording_image(recording, image)->name);
 }
 
-static struct key_value sym_value(const struct recording *recording, uint32_t location)
+static struct key_value sym_value(const struct recording *recording, uint64_t location)
 {
     const uint32_t symbol = recording_location(recording, location)->symbol_id;
 
@@ -115,9 +118,63 @@ static struct key_value sym_value(const struct recording *recording, uint32_t lo
 
 /* Recordings hold no source lines. */
 static struct key_value srcline_value(G_GNUC_UNUSED const struct recording *recording,
-                                      G_GNUC_UNUSED uint32_t location)
+                                      G_GNUC_UNUSED uint64_t location)
 {
     return named(NULL);
+}
+
+static struct key_value symoff_value(const struct recording *recording, uint64_t id)
+{
+    const struct location *location = recording_location(recording, id);
+    const struct symbol *symbol = recording_symbol(recording, location->symbol_id);
+    const char *image = recording_image(recording, location->image_id)->name;
+
+    if (symbol->name)
+        return (struct key_value){true, symbol->name, location->offset - symbol->offset};
+    if (image)
+        return (struct key_value){true, image, location->offset};
+    return ip_value(recording, id);
+}
+
+static struct key_value chosen(const struct ibs_scale *scale, uint64_t id)
+{
+    return named(id ? scale->choices[id - 1].name : NULL);
+}
+
+static struct key_value mem_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+{
+    return chosen(&ibs_memory_levels, id);
+}
+
+static struct key_value tlb_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+{
+    return chosen(&ibs_tlb_results, id);
+}
+
+static struct key_value page_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+{
+    return chosen(&ibs_page_sizes, id);
+}
+
+static struct key_value node_value(const struct recording *recording, uint64_t range)
+{
+    return numbered(range ? recording->host.memory_ranges[range - 1].node : NUMBER_UNKNOWN);
+}
+
+static struct key_value address_value(G_GNUC_UNUSED const struct recording *recording,
+                                      uint64_t address)
+{
+    return (struct key_value){.known = address != IBS_NO_ADDRESS, .number = address};
+}
+
+static struct key_value line_value(const struct recording *recording, uint64_t address)
+{
+    return address_value(recording, address - address % CACHE_LINE_BYTES);
+}
+
+static struct key_value width_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+{
+    return numbered(id ? 1U << (id - 1) : NUMBER_UNKNOWN);
 }
 
 const struct key all_keys[KEY_COUNT] = {
@@ -142,6 +199,24 @@ const struct key all_keys[KEY_COUNT] = {
                  dso_value},
     [KEY_SYM] = {"sym", "symbols", "functions", KEY_IS_NAME, COLUMN_LOCATION, sym_value},
     [KEY_SRCLINE] = {"srcline", NULL, "source lines", KEY_IS_NAME, COLUMN_LOCATION, srcline_value},
+    [KEY_SYMOFF] = {"symoff", NULL, "instructions, such as main+0x1c", KEY_IS_PLACE,
+                    COLUMN_LOCATION, symoff_value},
+    [KEY_MEM] = {"mem", NULL, "IBS: where data came from, such as L2,DRAM", KEY_IS_NAME,
+                 COLUMN_LEVEL, mem_value},
+    [KEY_TLB] = {"tlb", NULL, "IBS: the TLB that hit (L1, L2), or miss", KEY_IS_NAME, COLUMN_TLB,
+                 tlb_value},
+    [KEY_PAGE] = {"page", NULL, "IBS: page sizes (4K, 16K, 2M, 1G)", KEY_IS_NAME, COLUMN_PAGE,
+                  page_value},
+    [KEY_NODE] = {"node", NULL, "IBS: NUMA nodes of the data", KEY_IS_NUMBER, COLUMN_NODE,
+                  node_value},
+    [KEY_DADDR] = {"daddr", NULL, "IBS: linear addresses of the data", KEY_IS_ADDRESS, COLUMN_DADDR,
+                   address_value},
+    [KEY_PADDR] = {"paddr", NULL, "IBS: machine addresses of the data", KEY_IS_ADDRESS,
+                   COLUMN_PADDR, address_value},
+    [KEY_LINE] = {"line", NULL, "IBS: machine addresses of cache lines", KEY_IS_ADDRESS,
+                  COLUMN_PADDR, line_value},
+    [KEY_WIDTH] = {"width", NULL, "IBS: bytes loaded or stored", KEY_IS_NUMBER, COLUMN_WIDTH,
+                   width_value},
 };
 
 static const struct key *find_key(const char *name, GError **error)
@@ -159,6 +234,21 @@ static const struct key *find_key(const char *name, GError **error)
     return NULL;
 }
 
+size_t key_list_find(const struct key_list *list, enum key_index key)
+{
+    size_t place = 0;
+
+    while (place < list->count && list->keys[place] != &all_keys[key])
+        place++;
+    return place;
+}
+
+void key_list_append(struct key_list *list, enum key_index key)
+{
+    if (key_list_find(list, key) == list->count)
+        list->keys[list->count++] = &all_keys[key];
+}
+
 bool key_list_add(struct key_list *list, const char *names, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(names, ",", -1);
@@ -167,14 +257,10 @@ bool key_list_add(struct key_list *list, const char *names, GError **error)
         return find_key("", error);
     for (char **word = words; *word; word++) {
         const struct key *key = find_key(g_strstrip(*word), error);
-        size_t place = 0;
 
         if (!key)
             return false;
-        while (place < list->count && list->keys[place] != key)
-            place++;
-        if (place == list->count)
-            list->keys[list->count++] = key;
+        key_list_append(list, key - all_keys);
     }
     return true;
 }

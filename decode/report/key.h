@@ -2,6 +2,7 @@
 /*
  * A key is something to group or filter samples by. Its value follows from the
  * id in one column, so it is worked out once an id and not once a sample.
+ * In the two columns of data addresses, the address itself stands for the id.
  */
 #pragma once
 
@@ -27,6 +28,15 @@ enum key_index {
     KEY_DSO,
     KEY_SYM,
     KEY_SRCLINE,
+    KEY_SYMOFF, /* `script` leaves this one out, and prints the rest for IBS samples only. */
+    KEY_MEM,
+    KEY_TLB,
+    KEY_PAGE,
+    KEY_NODE,
+    KEY_DADDR,
+    KEY_PADDR,
+    KEY_LINE,
+    KEY_WIDTH,
     KEY_COUNT,
 };
 
@@ -34,14 +44,13 @@ enum key_type {
     KEY_IS_NAME,
     KEY_IS_NUMBER,
     KEY_IS_ADDRESS,
+    KEY_IS_PLACE, /* A name and an offset from it; without a name, an address. */
 };
 
 struct key_value {
     bool known;
-    union {
-        const char *name; /* Lives as long as the recording. */
-        uint64_t number;
-    };
+    const char *name; /* Lives as long as the recording. */
+    uint64_t number;
 };
 
 struct key {
@@ -50,7 +59,7 @@ struct key {
     const char *help;
     enum key_type type;
     enum column_kind column;
-    struct key_value (*value)(const struct recording *recording, uint32_t id);
+    struct key_value (*value)(const struct recording *recording, uint64_t id);
 };
 
 extern const struct key all_keys[KEY_COUNT];
@@ -61,5 +70,8 @@ struct key_list {
     size_t count;
 };
 
+void key_list_append(struct key_list *list, enum key_index key);
+/* The key's place in the list, or the list's count. */
+size_t key_list_find(const struct key_list *list, enum key_index key);
 /* Adds the keys of a comma list, but for those that are there already. */
 bool key_list_add(struct key_list *list, const char *names, GError **error);

@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Prints a table, with its summary, in any format. */
+/* Prints a report: the summary, what else belongs before the rows, and the rows. */
 #pragma once
 
-#include "decode/report/table.h"
+#include "decode/report/counters.h"
+#include "decode/report/sheet.h"
 
-/* Prints the `row_limit` heaviest rows on stdout. With CSV, the summary goes to stderr. */
-bool print_table(const struct recording *recording, const struct table *table,
-                 enum output_format format, uint32_t row_limit, GError **error);
+struct page {
+    const struct recording *recording;
+    const struct table *table; /* The one that the summary is about. */
+    const struct sheet *rows;
+    const struct counters *counters; /* Or NULL, like the next. */
+    const char *note;
+};
+
+/* Prints on stdout. With CSV, all but the rows goes to stderr as text. */
+bool print_page(const struct page *page, enum output_format format, GError **error);

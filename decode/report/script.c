@@ -8,6 +8,7 @@
 #include "decode/base/output.h"
 #include "decode/base/text.h"
 #include "decode/recording/timeline.h"
+#include "decode/report/script-ibs.h"
 
 #include <inttypes.h>
 
@@ -39,6 +40,7 @@ struct script {
     struct dictionary *dictionaries[KEY_COUNT];
     GArray *phrases[PHRASE_KINDS]; /* By id. */
     GString *text;
+    GString *ibs_text;
 };
 
 static void add_value(struct script *script, const char *before, enum key_index key, uint32_t id)
@@ -53,7 +55,7 @@ static void add_value(struct script *script, const char *before, enum key_index 
 
 static void add_members(struct script *script, enum column_kind column, uint32_t id)
 {
-    for (enum key_index key = 0; key < KEY_COUNT; key++) {
+    for (enum key_index key = 0; key < KEY_SYMOFF; key++) {
         if (all_keys[key].column != column)
             continue;
         g_string_append(script->text, ",\"");
@@ -194,6 +196,7 @@ static bool print_sample(void *data, const struct batch *batch, uint32_t index)
     struct script *script = data;
     uint64_t *const *columns = batch->columns;
     const bool is_json = script->format == OUTPUT_JSON;
+    const enum event_kind kind = recording_event(script->recording, batch->head.event_index)->kind;
 
     if (!filter_passes(script->filter, batch, index))
         return true;
@@ -205,10 +208,19 @@ static bool print_sample(void *data, const struct batch *batch, uint32_t index)
     } else {
         print_time(script, columns[COLUMN_TIME][index], 9, TIME_WIDTH);
         print_phrase(script, PHRASE_EVENT, batch->head.event_index);
+        if (kind != EVENT_TIMER) {
+            output_text(script->output, " period=");
+            output_number(script->output, columns[COLUMN_PERIOD][index]);
+        }
     }
     print_phrase(script, PHRASE_CPU, columns[COLUMN_CPU][index]);
     print_phrase(script, PHRASE_CONTEXT, columns[COLUMN_CONTEXT][index]);
     print_phrase(script, PHRASE_LOCATION, columns[COLUMN_LOCATION][index]);
+    if (format_ibs_registers(kind)) {
+        script_add_ibs(g_string_truncate(script->ibs_text, 0), script->recording,
+                       script->dictionaries, batch, index, script->format);
+        output_bytes(script->output, script->ibs_text->str, script->ibs_text->len);
+    }
     if (is_json) {
         output_text(script->output, ",\"stack\":[");
         print_phrase(script, PHRASE_FRAME, columns[COLUMN_LOCATION][index]);
@@ -227,6 +239,15 @@ static bool wants_chunk(void *data, const struct batch_head *head)
            filter_overlaps(script->filter, head);
 }
 
+static uint32_t needed_columns(const struct recording *recording, const struct filter *filter)
+{
+    for (uint32_t i = 0; i < recording->events->len; i++) {
+        if (format_ibs_registers(recording_event(recording, i)->kind))
+            return script_ibs_columns();
+    }
+    return (COLUMN_BIT(COLUMN_IBS) - 1) | filter->columns;
+}
+
 bool script_print(struct recording *recording, const struct filter *filter, uint32_t event_index,
                   enum output_format format, GError **error)
 {
@@ -237,9 +258,10 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
         .format = format,
         .output = output_open(stdout),
         .text = g_string_new(NULL),
+        .ibs_text = g_string_new(NULL),
     };
     const struct timeline_visitor visitor = {
-        .columns = COLUMN_BIT(COLUMN_IBS) - 1,
+        .columns = needed_columns(recording, filter),
         .wants_chunk = wants_chunk,
         .visit = print_sample,
         .data = &script,
@@ -257,5 +279,6 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
     for (size_t i = 0; i < PHRASE_KINDS; i++)
         g_array_unref(script.phrases[i]);
     g_string_free(script.text, TRUE);
+    g_string_free(script.ibs_text, TRUE);
     return output_close(script.output, walked ? error : NULL) && walked;
 }

@@ -2,13 +2,15 @@
 #include "decode/report/summary.h"
 
 #include "decode/base/text.h"
+#include "decode/report/figure.h"
 
 #include <inttypes.h>
 
 #define NS_PER_SECOND 1000000000U
+#define BAR_WIDTH     50
 
 struct account {
-    uint64_t taken, delivered, lost, skipped;
+    uint64_t taken, delivered, lost, skipped, throttled;
 };
 
 struct cost {
@@ -42,6 +44,7 @@ static struct account *settle_accounts(const struct recording *recording, const 
 
         account->taken = tallies[cpu].taken;
         account->skipped = tallies[cpu].skipped;
+        account->throttled = tallies[cpu].throttled;
         account->delivered = table->delivered_by_cpu[cpu];
         /* A file that stops early may hold samples from after its last tally. */
         if (!is_whole(recording))
@@ -49,6 +52,7 @@ static struct account *settle_accounts(const struct recording *recording, const 
                 MAX(account->taken, account->delivered + account->lost + account->skipped);
         total->taken += account->taken;
         total->delivered += account->delivered;
+        total->throttled += account->throttled;
         total->lost += account->lost;
         total->skipped += account->skipped;
     }
@@ -103,6 +107,14 @@ static void print_host(struct output *output, const struct recording *recording)
                   is_whole(recording) ? "" : " (incomplete)");
 }
 
+/* Whether the hardware was told to discard some samples, without counting them. */
+static bool is_filtered(const struct event *event)
+{
+    return event->options &&
+           g_regex_match_simple("(^|,)(l3missonly|ldlat|fetchlat)($|,|=(0x)?0*[1-9a-f])",
+                                event->options, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 static void print_events(struct output *output, const struct recording *recording,
                          uint32_t event_index)
 {
@@ -110,6 +122,10 @@ static void print_events(struct output *output, const struct recording *recordin
     const char *before = "; -e also takes ";
 
     print_escaped(output, "# Event:    ", text_printable, event->name);
+    if (event->options && *event->options) {
+        print_escaped(output, "/", text_printable, event->options);
+        output_text(output, "/");
+    }
     if (event->kind == EVENT_TIMER)
         output_printf(output, " at %.6g Hz", ratio(NS_PER_SECOND, (double)event->period));
     else
@@ -121,6 +137,9 @@ static void print_events(struct output *output, const struct recording *recordin
         before = ", ";
     }
     output_text(output, "\n");
+    if (is_filtered(event))
+        output_text(output, "# Warning:  the event's filter discards samples, so samples times "
+                            "period measures nothing\n");
 }
 
 static void print_samples(struct output *output, const struct account *total)
@@ -136,6 +155,53 @@ static void print_samples(struct output *output, const struct account *total)
     if (total->taken > accounted)
         output_printf(output, ", %" PRIu64 " missing from the file", total->taken - accounted);
     output_text(output, "\n");
+    if (total->throttled)
+        output_printf(output,
+                      "# Throttle: %" PRIu64
+                      " samples were throttled; `percent` weights them by their longer periods\n",
+                      total->throttled);
+}
+
+static void print_latency_text(struct output *output, const struct latencies *latencies)
+{
+    const uint64_t count = latencies_count(latencies, TABLE_TOTAL, 0, LATENCY_MAX_CYCLES);
+
+    if (count == 0)
+        return;
+    output_printf(output,
+                  "# Latency:  median %.0f, p90 %.0f, p99 %.0f cycles, over %" PRIu64
+                  " samples that have one\n",
+                  latencies_percentile(latencies, TABLE_TOTAL, 50),
+                  latencies_percentile(latencies, TABLE_TOTAL, 90),
+                  latencies_percentile(latencies, TABLE_TOTAL, 99), count);
+    for (const struct figure *bucket = latency_figures; bucket->name; bucket++) {
+        const uint64_t samples =
+            bucket->kind == FIGURE_BUCKET
+                ? latencies_count(latencies, TABLE_TOTAL, bucket->scale, bucket->limit)
+                : 0;
+
+        if (samples == 0)
+            continue;
+
+        g_autofree char *bar = g_strnfill((samples * BAR_WIDTH + count - 1) / count, '*');
+
+        output_printf(output, "# %14u-%-5u %10" PRIu64 " %s\n", bucket->scale, bucket->limit,
+                      samples, bar);
+    }
+}
+
+static void print_latency_json(struct output *output, const struct latencies *latencies)
+{
+    const uint64_t count = latencies_count(latencies, TABLE_TOTAL, 0, LATENCY_MAX_CYCLES);
+
+    output_printf(output, "\"latency\":{\"samples\":%" PRIu64, count);
+    for (const struct figure *figure = latency_figures; figure->name && count; figure++)
+        output_printf(
+            output, ",\"%s\":%.0f", figure->name,
+            figure->kind == FIGURE_BUCKET
+                ? (double)latencies_count(latencies, TABLE_TOTAL, figure->scale, figure->limit)
+                : latencies_percentile(latencies, TABLE_TOTAL, figure->scale));
+    output_text(output, "},\n");
 }
 
 void summary_print_text(struct output *output, const struct recording *recording,
@@ -157,6 +223,10 @@ void summary_print_text(struct output *output, const struct recording *recording
     if (table->query.filter->columns)
         output_printf(output, "# Filters:  %" PRIu64 " samples pass, and make up 100%% below\n",
                       table->totals[METRIC_SAMPLES]);
+    if (table->latencies)
+        print_latency_text(output, table->latencies);
+    if (table->query.weight_name)
+        output_printf(output, "# Percent:  a row's share of %s\n", table->query.weight_name);
 }
 
 static void print_account_members(struct output *output, const struct account *account)
@@ -180,13 +250,17 @@ void summary_print_json(struct output *output, const struct recording *recording
                         const struct table *table)
 {
     const struct host *host = &recording->host;
+    const struct event *event = recording_event(recording, table->query.event_index);
     struct account total;
     struct account *accounts = settle_accounts(recording, table, &total);
 
-    print_escaped(output, "\"event\":", text_json,
-                  recording_event(recording, table->query.event_index)->name);
+    print_escaped(output, "\"event\":", text_json, event->name);
     output_printf(output, ",\"samples\":%" PRIu64 ",", table->totals[METRIC_SAMPLES]);
     print_account_members(output, &total);
+    output_printf(output, ",\n\"throttled\":%" PRIu64 ",\"filtered\":%s,\"percent_of\":\"%s\"",
+                  total.throttled, is_filtered(event) ? "true" : "false",
+                  table->query.weight_name ? table->query.weight_name : "period");
+    print_escaped(output, ",\"options\":", text_json, event->options ? event->options : "");
     print_escaped(output, ",\n\"host\":", text_json, host->name);
     output_printf(output,
                   ",\"start_unix_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
@@ -203,5 +277,7 @@ void summary_print_json(struct output *output, const struct recording *recording
         output_text(output, "}");
     }
     output_text(output, "\n],\n");
+    if (table->latencies)
+        print_latency_json(output, table->latencies);
     g_free(accounts);
 }

@@ -2,16 +2,12 @@
 #include "decode/report/table.h"
 
 #include "decode/base/u64map.h"
+#include "decode/report/rank.h"
 
 /* With children, samples are first summed by stack, so that each stack is walked once. */
 struct stack {
     uint32_t row;
     uint32_t caller_id;
-};
-
-struct rank {
-    uint64_t weight;
-    uint32_t row;
 };
 
 struct scan {
@@ -21,23 +17,22 @@ struct scan {
 
     uint32_t indices[FORMAT_MAX_CHUNK_SAMPLES]; /* Of the batch's samples that pass. */
     uint32_t targets[FORMAT_MAX_CHUNK_SAMPLES]; /* The row or the stack of each of those. */
-    uint64_t scratch[FORMAT_MAX_CHUNK_SAMPLES];
 };
 
 static GArray *new_sums(const struct table *table)
 {
-    return g_array_new(FALSE, TRUE, table->query.metric_count * sizeof(uint64_t));
+    return g_array_new(FALSE, TRUE, table->query.metrics.count * sizeof(uint64_t));
 }
 
 /* Rows and stacks count from 1. */
 static uint64_t *sums_at(const struct table *table, const GArray *sums, uint32_t number)
 {
-    return (uint64_t *)sums->data + (number - 1) * table->query.metric_count;
+    return (uint64_t *)sums->data + (number - 1) * table->query.metrics.count;
 }
 
 static void add_sums(const struct table *table, uint64_t *sums, const uint64_t *more)
 {
-    for (size_t metric = 0; metric < table->query.metric_count; metric++)
+    for (size_t metric = 0; metric < table->query.metrics.count; metric++)
         sums[metric] += more[metric];
 }
 
@@ -52,15 +47,18 @@ static void count_delivered(struct table *table, const struct batch *batch)
     }
 }
 
-static uint32_t select_samples(const struct filter *filter, struct scan *scan)
+static uint32_t select_samples(const struct query *query, struct scan *scan)
 {
-    uint32_t count = 0;
+    const uint32_t count = filter_select(query->filter, query->facts, &scan->batch, scan->indices);
+    uint32_t kept = 0;
 
-    for (uint32_t i = 0; i < scan->batch.head.count; i++) {
-        scan->indices[count] = i;
-        count += filter_passes(filter, &scan->batch, i);
+    if (!query->wants)
+        return count;
+    for (uint32_t i = 0; i < count; i++) {
+        scan->indices[kept] = scan->indices[i];
+        kept += query->wants(query->wants_data, &scan->batch, scan->indices[i]);
     }
-    return count;
+    return kept;
 }
 
 static void turn_rows_into_stacks(struct scan *scan, uint32_t count)
@@ -80,30 +78,31 @@ static void turn_rows_into_stacks(struct scan *scan, uint32_t count)
 static void sum_batch(struct table *table, struct scan *scan)
 {
     const struct query *query = &table->query;
-    const uint32_t count = select_samples(query->filter, scan);
+    const uint32_t count = select_samples(query, scan);
     GArray *sums = query->with_children ? scan->stack_sums : table->self_sums;
 
     grouping_assign(table->grouping, &scan->batch, scan->indices, count, scan->targets);
     g_array_set_size(table->self_sums, grouping_row_count(table->grouping));
+    if (table->latencies)
+        latencies_add(table->latencies, &scan->batch, scan->indices, count, scan->targets);
     if (query->with_children) {
         turn_rows_into_stacks(scan, count);
         g_array_set_size(scan->stack_sums, scan->stacks->len);
     }
-    for (size_t metric = 0; metric < query->metric_count; metric++) {
-        const uint64_t *values = query->metrics[metric].measure(&scan->batch, scan->scratch);
-
-        for (uint32_t i = 0; i < count; i++)
-            sums_at(table, sums, scan->targets[i])[metric] += values[scan->indices[i]];
-    }
+    metrics_sum(&query->metrics, &scan->batch, scan->indices, count, scan->targets,
+                (uint64_t *)sums->data);
 }
 
 static void sum_chunks(struct table *table, struct recording *recording, struct scan *scan)
 {
     const struct query *query = &table->query;
-    uint32_t columns = query->filter->columns | grouping_columns(table->grouping);
+    uint32_t columns = query->filter->columns | grouping_columns(table->grouping) |
+                       metrics_columns(&query->metrics);
 
-    for (size_t metric = 0; metric < query->metric_count; metric++)
-        columns |= query->metrics[metric].columns;
+    if (query->facts)
+        columns |= COLUMN_BIT(COLUMN_FACTS);
+    if (query->with_latencies)
+        columns |= COLUMN_BIT(COLUMN_FACTS) | COLUMN_BIT(COLUMN_LATENCY);
     if (query->with_children)
         columns |= COLUMN_BIT(COLUMN_CALLER);
 
@@ -159,75 +158,69 @@ static void spread_stacks(struct table *table, const struct recording *recording
 
 const uint64_t *table_self(const struct table *table, uint32_t row)
 {
-    return sums_at(table, table->self_sums, row);
+    return row == TABLE_TOTAL ? table->totals : sums_at(table, table->self_sums, row);
 }
 
 const uint64_t *table_sums(const struct table *table, uint32_t row)
 {
-    return sums_at(table, table->query.with_children ? table->children_sums : table->self_sums,
-                   row);
+    return table->query.with_children && row != TABLE_TOTAL
+               ? sums_at(table, table->children_sums, row)
+               : table_self(table, row);
 }
 
-/* Samples that all have a period of 0 count alike. */
 static uint64_t weight(const struct table *table, const uint64_t *sums)
 {
-    return sums[table->totals[METRIC_PERIOD] ? METRIC_PERIOD : METRIC_SAMPLES];
+    /* Samples that all have a period of 0 count alike. */
+    if (table->query.weight == METRIC_PERIOD && !table->totals[METRIC_PERIOD])
+        return sums[METRIC_SAMPLES];
+    return sums[table->query.weight];
 }
 
 double table_share(const struct table *table, const uint64_t *sums)
 {
-    const double share = (double)weight(table, sums) / (double)weight(table, table->totals);
+    const double share = (double)weight(table, sums) / (double)MAX(weight(table, table->totals), 1);
 
     /* Absurd periods can overflow the total. */
     return MIN(share, 1.0);
 }
 
-/* A stable radix sort, a byte at a time. With qsort(), sorting is a quarter of a long report. */
-static void sort_heaviest_first(GArray **ranks)
+void table_reorder(struct table *table, uint64_t (*weigh)(const void *data, uint32_t row),
+                   const void *data)
 {
-    const uint32_t count = (*ranks)->len;
-    g_autoptr(GArray) spare = g_array_copy(*ranks);
-    uint64_t all_bits = 0;
+    g_autoptr(GArray) ranks =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct rank), table->row_count);
 
-    for (uint32_t i = 0; i < count; i++)
-        all_bits |= g_array_index(spare, struct rank, i).weight;
-    for (unsigned shift = 0; shift < 64 && all_bits >> shift; shift += 8) {
-        GArray *unsorted = *ranks;
-        const struct rank *from = (const struct rank *)unsorted->data;
-        uint32_t places[256] = {0};
-        uint32_t end = count;
+    g_array_set_size(ranks, table->row_count);
+    for (uint32_t i = 0; i < table->row_count; i++)
+        g_array_index(ranks, struct rank, i) =
+            (struct rank){weigh(data, table->order[i]), table->order[i]};
+    ranks_sort(&ranks);
+    for (uint32_t i = 0; i < table->row_count; i++)
+        table->order[i] = g_array_index(ranks, struct rank, i).item;
+}
 
-        for (uint32_t i = 0; i < count; i++)
-            places[(uint8_t)(from[i].weight >> shift)]++;
-        for (size_t byte = 0; byte < G_N_ELEMENTS(places); byte++) {
-            end -= places[byte];
-            places[byte] = end;
-        }
-        for (uint32_t i = 0; i < count; i++)
-            g_array_index(spare, struct rank, places[(uint8_t)(from[i].weight >> shift)]++) =
-                from[i];
-        *ranks = spare;
-        spare = unsorted;
-    }
+static uint64_t row_weight(const void *table, uint32_t row)
+{
+    return weight(table, table_sums(table, row));
+}
+
+static uint64_t row_samples(const void *table, uint32_t row)
+{
+    return table_sums(table, row)[METRIC_SAMPLES];
 }
 
 static void rank_rows(struct table *table)
 {
-    const uint32_t count = grouping_row_count(table->grouping);
-    g_autoptr(GArray) ranks = g_array_sized_new(FALSE, FALSE, sizeof(struct rank), count);
-
-    for (uint32_t row = 1; row <= count; row++)
+    table->row_count = grouping_row_count(table->grouping);
+    table->order = g_new(uint32_t, table->row_count);
+    for (uint32_t row = 1; row <= table->row_count; row++) {
         add_sums(table, table->totals, table_self(table, row));
-    g_array_set_size(ranks, count);
-    for (uint32_t row = 1; row <= count; row++)
-        g_array_index(ranks, struct rank, row - 1) =
-            (struct rank){weight(table, table_sums(table, row)), row};
-    sort_heaviest_first(&ranks);
-
-    table->row_count = count;
-    table->order = g_new(uint32_t, count);
-    for (uint32_t i = 0; i < count; i++)
-        table->order[i] = g_array_index(ranks, struct rank, i).row;
+        table->order[row - 1] = row;
+    }
+    /* Many rows have none of a rare metric. */
+    if (table->query.weight != METRIC_PERIOD)
+        table_reorder(table, row_samples, table);
+    table_reorder(table, row_weight, table);
 }
 
 struct table *table_build(struct recording *recording, const struct query *query)
@@ -237,10 +230,11 @@ struct table *table_build(struct recording *recording, const struct query *query
 
     table->query = *query;
     table->grouping = grouping_new(recording, &query->keys);
-    table->totals = g_new0(uint64_t, query->metric_count);
+    table->totals = g_new0(uint64_t, query->metrics.count);
     table->delivered_by_cpu = g_new0(uint64_t, recording->host.cpu_count);
     table->self_sums = new_sums(table);
     table->children_sums = new_sums(table);
+    table->latencies = query->with_latencies ? latencies_new() : NULL;
     scan->stacks = g_array_new(FALSE, FALSE, sizeof(struct stack));
     scan->stack_sums = new_sums(table);
 
@@ -252,7 +246,29 @@ struct table *table_build(struct recording *recording, const struct query *query
     g_array_unref(scan->stack_sums);
     grouping_seal(table->grouping);
     rank_rows(table);
+    if (table->latencies)
+        latencies_seal(table->latencies, table->row_count);
     return table;
+}
+
+struct key_value table_value(const struct table *table, uint32_t row, enum key_index key)
+{
+    const size_t place = key_list_find(&table->query.keys, key);
+
+    g_assert(place < table->query.keys.count);
+    return grouping_value(table->grouping, row, place);
+}
+
+struct query query_new(uint32_t event_index, const struct filter *filter)
+{
+    return (struct query){
+        .event_index = event_index,
+        .filter = filter ? filter : &filter_none,
+        .metrics = {{[METRIC_SAMPLES] = {.addend = ADDEND_ONE},
+                     [METRIC_PERIOD] = {.addend = COLUMN_PERIOD}},
+                    BASIC_METRIC_COUNT},
+        .weight = METRIC_PERIOD,
+    };
 }
 
 void table_free(struct table *table)
@@ -260,6 +276,7 @@ void table_free(struct table *table)
     if (!table)
         return;
     grouping_free(table->grouping);
+    latencies_free(table->latencies);
     g_free(table->order);
     g_free(table->totals);
     g_free(table->delivered_by_cpu);

@@ -4,25 +4,40 @@
 
 #include "decode/report/filter.h"
 #include "decode/report/grouping.h"
+#include "decode/report/latencies.h"
 #include "decode/report/metric.h"
+
+/* In the place of a row: all samples that passed. */
+#define TABLE_TOTAL 0U
 
 struct query {
     uint32_t event_index;
     const struct filter *filter;
     struct key_list keys;
-    const struct metric *metrics; /* Starting with basic_metrics. */
-    size_t metric_count;
+    struct metric_list metrics;
+    size_t weight;           /* The metric that shares and the order are by. */
+    const char *weight_name; /* For the summary. NULL for the period. */
+    bool with_latencies;
     bool with_children; /* Needs a recording that was opened with stacks. */
+
+    /* What a sample needs besides passing the filter. `wants` may read the keys' columns. */
+    uint64_t facts;
+    bool (*wants)(void *data, const struct batch *batch, uint32_t index);
+    void *wants_data;
 };
+
+/* With the basic metrics and no keys yet. `filter` may be NULL. */
+struct query query_new(uint32_t event_index, const struct filter *filter);
 
 /* Sums are arrays with an element for each metric of the query. */
 struct table {
     struct query query;
     struct grouping *grouping;
     uint32_t row_count;
-    uint32_t *order;            /* The rows, heaviest first; ties as they first appear. */
-    uint64_t *totals;           /* Over the samples that passed the filter. */
-    uint64_t *delivered_by_cpu; /* Samples of the event, whether or not they passed. */
+    uint32_t *order;             /* The rows, heaviest first; ties as they first appear. */
+    uint64_t *totals;            /* Over the samples that passed the filter. */
+    uint64_t *delivered_by_cpu;  /* Samples of the event, whether or not they passed. */
+    struct latencies *latencies; /* NULL unless the query is with them. */
 
     /* Private. */
     GArray *self_sums, *children_sums;
@@ -36,8 +51,15 @@ struct table *table_build(struct recording *recording, const struct query *query
 const uint64_t *table_self(const struct table *table, uint32_t row);
 /* With children, over the samples that have the row anywhere on their stack; else the same. */
 const uint64_t *table_sums(const struct table *table, uint32_t row);
-/* A share of the table's total, from 0 to 1, with each sample weighted by its period. */
+/* A share of the table's total, from 0 to 1, by the query's weight. */
 double table_share(const struct table *table, const uint64_t *sums);
+
+/* The key must be one of the query's. */
+struct key_value table_value(const struct table *table, uint32_t row, enum key_index key);
+
+/* Orders the rows by another weight. Ties keep the order that they had. */
+void table_reorder(struct table *table, uint64_t (*weigh)(const void *data, uint32_t row),
+                   const void *data);
 
 /* Accepts NULL. */
 void table_free(struct table *table);

@@ -227,7 +227,9 @@ static void forged_contents_keep_the_engine_sound(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     const struct filter everything = {.last_ns = UINT64_MAX};
-    struct query query = {0, &everything, {{0}, 0}, basic_metrics, BASIC_METRIC_COUNT, true};
+    struct query query = query_new(0, &filter);
+
+    query.with_children = true;
     unsigned damaged = 0;
 
     for (size_t i = 0; i < KEY_COUNT; i++)
