@@ -39,7 +39,7 @@ AmdPmu *amd_pmu_get(CPUX86State *env)
         pmu->caps = cpu->ibs_caps;
         pmu->random = ((uint64_t)cpu->amd_pmu_seed << 32 | (index + 1)) *
                       0x9e3779b97f4a7c15ull;
-        pmu->memory = amd_memory_new(index);
+        pmu->memory = amd_memory_new(pmu);
         pmu->predictor = amd_predictor_new();
         set_quirks(pmu, env->cpuid_version);
         env->amd_pmu = pmu;
@@ -52,13 +52,22 @@ static bool anything_enabled(const AmdPmu *pmu)
     return pmu->counting || ibs_op_enabled(pmu) || ibs_fetch_enabled(pmu);
 }
 
-/* WRMSR returns to the main loop, so the two kinds of block never chain. */
-void amd_pmu_controls_changed(AmdPmu *pmu)
+/*
+ * The two kinds of block must never chain.  They do not, since this changes
+ * the flag only in WRMSR, which returns to the main loop, or in that loop.
+ */
+static void instrument(AmdPmu *pmu)
 {
     pmu->idle_insns = 0;
     pmu->needs_attention = true;
+    CPU(pmu->cpu)->tcg_cflags |= CF_AMD_PMU;
+}
+
+void amd_pmu_controls_changed(AmdPmu *pmu)
+{
+    pmu->needs_attention = true;
     if (anything_enabled(pmu)) {
-        CPU(pmu->cpu)->tcg_cflags |= CF_AMD_PMU;
+        instrument(pmu);
     }
 }
 
@@ -74,7 +83,7 @@ void amd_pmu_signal(AmdPmu *pmu, AmdLine line)
         signal->pending = true;
         signal->lvt = lvt;
         signal->skid_insns = amd_random_below(pmu, MAX_SKID_INSNS + 1);
-        pmu->needs_attention = true;
+        instrument(pmu);
     }
 }
 

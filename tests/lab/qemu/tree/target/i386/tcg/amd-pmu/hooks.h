@@ -26,8 +26,6 @@ typedef enum AmdInsnKind {
     AMD_INSN_CALL_INDIRECT,
     AMD_INSN_RET,
     AMD_INSN_HLT,
-    AMD_INSN_PAUSE,
-    AMD_INSN_RDTSC,
     AMD_INSN_PREFETCH,
     AMD_INSN_STREAMING_STORE,
 } AmdInsnKind;

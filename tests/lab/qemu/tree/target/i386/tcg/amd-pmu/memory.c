@@ -4,7 +4,7 @@
  *
  * A line in a CPU's L1D or L2 counts only while the directory lists that CPU
  * as a holder, so a write takes it from the others without touching their
- * tags.  CPUs share the directory and L3, and look into each other's tags,
+ * tags.  CPUs share the directory and L3, and look into each other's state,
  * without a lock: a race costs one wrong hit or miss.
  */
 
@@ -28,9 +28,13 @@
 #define PAGE_WALK_CYCLES 40
 
 /* Further CPUs share a bit, and addresses 8 GiB apart an entry. */
-#define HOLDERS         15
+#define HOLDERS         14
 #define MODIFIED        BIT(HOLDERS)
+#define TRADED          BIT(HOLDERS + 1)    /* Came modified from a peer. */
 #define DIRECTORY_LINES (8 * GiB >> LINE_BITS)
+
+#define RECENT_STORES 16
+#define RECENT_INSNS  64
 
 /* Tags, the most recently used first.  0 is an empty way. */
 typedef struct Set {
@@ -41,8 +45,14 @@ typedef struct Tlb {
     Set l1[L1_TLB_SETS], l2[L2_TLB_SETS];
 } Tlb;
 
+typedef struct Store {
+    uint32_t line, retired;
+} Store;
+
 struct AmdMemory {
+    const AmdPmu *pmu;
     uint16_t holder_bit;
+    Store stores[RECENT_STORES];
     Tlb itlb, dtlb;
     Set l1i[L1_SETS], l1d[L1_SETS], l2[L2_SETS];
 };
@@ -51,10 +61,12 @@ static AmdMemory *holders[HOLDERS];
 static Set l3[L3_SETS];
 static uint16_t directory[DIRECTORY_LINES];
 
-AmdMemory *amd_memory_new(unsigned cpu_index)
+AmdMemory *amd_memory_new(const AmdPmu *pmu)
 {
+    unsigned cpu_index = CPU(pmu->cpu)->cpu_index;
     AmdMemory *memory = g_new0(AmdMemory, 1);
 
+    memory->pmu = pmu;
     memory->holder_bit = BIT(cpu_index % HOLDERS);
     qatomic_store_release(&holders[cpu_index % HOLDERS], memory);
     return memory;
@@ -187,33 +199,61 @@ static bool writer_still_holds(uint16_t state, uint32_t line)
            holds(&peer->l2[line % L2_SETS], line + 1);
 }
 
-static AmdSource data_source(AmdMemory *memory, uint32_t line, bool store)
+/*
+ * A busy host runs CPUs in turns of milliseconds, so lines would hardly ever
+ * change hands.  A running peer whose last few instructions wrote a line is
+ * therefore taken to be writing it still.
+ */
+static bool peer_is_writing(const AmdMemory *memory, uint32_t line)
 {
+    for (int i = 0; i < HOLDERS; i++) {
+        const AmdMemory *peer = qatomic_load_acquire(&holders[i]);
+
+        if (peer && peer != memory) {
+            const Store *store = &peer->stores[line % RECENT_STORES];
+            const CPUState *cs = &peer->pmu->cpu->parent_obj;
+
+            if (store->line == line && !cs->halted &&
+                (cs->tcg_cflags & CF_AMD_PMU) &&
+                (uint32_t)peer->pmu->retired - store->retired < RECENT_INSNS) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static AmdSource data_source(AmdPmu *pmu, uint32_t line, bool store)
+{
+    AmdMemory *memory = pmu->memory;
     uint16_t *entry = &directory[line % DIRECTORY_LINES];
     uint16_t state = qatomic_read(entry), wanted = state;
     bool held = state & memory->holder_bit;
     AmdSource source = fill(memory, memory->l1d, line, held);
 
     if (store) {
-        wanted = memory->holder_bit | MODIFIED;
+        memory->stores[line % RECENT_STORES] = (Store) { line, pmu->retired };
+        wanted = (state & TRADED) | memory->holder_bit | MODIFIED;
     } else if (!held) {
         wanted = (state & ~MODIFIED) | memory->holder_bit;
     }
+    if (!held && (state & MODIFIED) && writer_still_holds(state, line)) {
+        source = AMD_SOURCE_PEER_MODIFIED;
+        wanted |= TRADED;
+    } else if ((state & TRADED) && peer_is_writing(memory, line) &&
+               amd_one_in(pmu, 2)) {
+        source = AMD_SOURCE_PEER_MODIFIED;
+    }
     if (wanted != state) {
         qatomic_set(entry, wanted);
-    }
-    if (!held && (state & MODIFIED) && writer_still_holds(state, line)) {
-        return AMD_SOURCE_PEER_MODIFIED;
     }
     return source;
 }
 
 void amd_memory_data(AmdPmu *pmu, AmdAccess *access, int mmu_idx)
 {
-    AmdMemory *memory = pmu->memory;
-
-    if (translate(pmu, &memory->dtlb, access, MMU_DATA_LOAD, mmu_idx)) {
-        access->source = data_source(memory, access->physical >> LINE_BITS,
+    if (translate(pmu, &pmu->memory->dtlb, access, MMU_DATA_LOAD, mmu_idx)) {
+        access->source = data_source(pmu, access->physical >> LINE_BITS,
                                      access->store);
         if (access->source == AMD_SOURCE_DRAM) {
             pmu->miss_line = access->physical >> LINE_BITS;

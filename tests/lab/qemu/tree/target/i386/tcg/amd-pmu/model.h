@@ -91,7 +91,8 @@ typedef enum AmdEvent {
 
 typedef struct AmdCounter {
     uint64_t control, value;
-    AmdEvent event;
+    AmdEvent event;         /* AMD_EVENTS if the model lacks it. */
+    bool watchdog_period;
     uint8_t modes;          /* A bit for each AMD_INSN MODE that it counts. */
 } AmdCounter;
 
@@ -119,7 +120,6 @@ typedef struct AmdPmu {
 
     uint64_t fetch_block;   /* 0 after a jump, else the last block's end. */
     uint64_t retired;
-    uint64_t rdtsc_retired, rdtsc_ticks, pause_retired;
     uint64_t miss_retired, miss_line;
     bool was_halted;
 
@@ -139,7 +139,10 @@ typedef struct AmdPmu {
     bool hit_state_invalid;
     bool untranslated_fetch_void;
 
-    unsigned counting;      /* A bit for each counter that may advance. */
+    /* A bit for each counter that follows instructions, or else the TSC. */
+    unsigned counting, timed;
+    int64_t polled_ticks;
+    QEMUTimer *poll_timer;
     AmdCounter counters[AMD_COUNTERS];
 
     AmdMemory *memory;
@@ -177,7 +180,7 @@ void amd_pmu_controls_changed(AmdPmu *pmu);
 void amd_pmu_signal(AmdPmu *pmu, AmdLine line);
 
 /* memory.c: these complete an access whose first fields the caller has set. */
-AmdMemory *amd_memory_new(unsigned cpu_index);
+AmdMemory *amd_memory_new(const AmdPmu *pmu);
 void amd_memory_data(AmdPmu *pmu, AmdAccess *access, int mmu_idx);
 void amd_memory_fetch(AmdPmu *pmu, AmdAccess *access, int mmu_idx);
 

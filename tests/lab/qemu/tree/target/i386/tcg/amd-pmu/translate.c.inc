@@ -84,7 +84,7 @@ static int amd_pmu_opcode(CPUX86State *env, DisasContext *s, int *modrm)
     return b;
 }
 
-static AmdInsnKind amd_pmu_kind(DisasContext *s, int opcode, int modrm)
+static AmdInsnKind amd_pmu_kind(int opcode, int modrm)
 {
     int reg = extract32(modrm, 3, 3);
 
@@ -106,10 +106,6 @@ static AmdInsnKind amd_pmu_kind(DisasContext *s, int opcode, int modrm)
                reg == 4 ? AMD_INSN_JMP_INDIRECT : AMD_INSN_PLAIN;
     case 0xf4:
         return AMD_INSN_HLT;
-    case 0x90:
-        return s->prefix & PREFIX_REPZ ? AMD_INSN_PAUSE : AMD_INSN_PLAIN;
-    case 0x131:
-        return AMD_INSN_RDTSC;
     case 0x10d:
     case 0x118:
         return AMD_INSN_PREFETCH;
@@ -192,7 +188,7 @@ static void amd_pmu_insn_end(CPUX86State *env, DisasContext *s, TCGOp *begin)
     uint32_t info = s->base.pc_next & ~TARGET_PAGE_MASK;
     int modrm;
     int opcode = amd_pmu_opcode(env, s, &modrm);
-    AmdInsnKind kind = amd_pmu_kind(s, opcode, modrm);
+    AmdInsnKind kind = amd_pmu_kind(opcode, modrm);
     unsigned bytes = amd_pmu_note_accesses(begin, opcode >= OPCODE_0F);
     bool locked = (s->prefix & PREFIX_LOCK) || (opcode & ~1) == 0x86;
     bool no_irq = (s->flags & HF_INHIBIT_IRQ_MASK) || (cflags & CF_NOIRQ) ||
