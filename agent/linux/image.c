@@ -31,6 +31,15 @@ static const struct {
     [LANDMARK_PERCPU_SELF] = {NAME_AND_LENGTH("this_cpu_off")},
     [LANDMARK_PERCPU_CURRENT] = {NAME_AND_LENGTH("current_task")},
     [LANDMARK_PERCPU_HOT] = {NAME_AND_LENGTH("pcpu_hot")},
+    [LANDMARK_INIT_STACK] = {NAME_AND_LENGTH("init_stack")},
+    [LANDMARK_INIT_STACK_END] = {NAME_AND_LENGTH("__end_init_stack")},
+    [LANDMARK_INIT_TASK_END] = {NAME_AND_LENGTH("__end_init_task")},
+    [LANDMARK_INIT_USER_REGS] = {NAME_AND_LENGTH("__top_init_kernel_stack")},
+    [LANDMARK_PAGE_ARRAY] = {NAME_AND_LENGTH("vmemmap_base")},
+    [LANDMARK_DIRECT_MAP] = {NAME_AND_LENGTH("page_offset_base")},
+    [LANDMARK_PID_NAMESPACE] = {NAME_AND_LENGTH("init_pid_ns")},
+    [LANDMARK_DENTRY_TABLE] = {NAME_AND_LENGTH("dentry_hashtable")},
+    [LANDMARK_DENTRY_SHIFT] = {NAME_AND_LENGTH("d_hash_shift")},
 };
 
 struct collector {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/linux/kernel.h"
 
+#include "agent/linux/cgroup.h"
 #include "agent/linux/image.h"
 #include "agent/linux/module-list.h"
 #include "agent/linux/recipe.h"
@@ -11,6 +12,7 @@ struct linux_kernel {
     struct kernel_view view;
     struct kernel_image image;
     struct module_list *modules; /* NULL if they cannot be followed. */
+    struct kernel_layout layout; /* Zeroed if there is no recipe. */
     struct domprof_recipe recipe;
     GError *no_recipe;
 };
@@ -56,6 +58,10 @@ static bool learn_from_types(struct linux_kernel *kernel, GError **error)
     if (recipe_make(&kernel->recipe, &kernel->view, image, types, &kernel->no_recipe) &&
         image->has[LANDMARK_MODULES])
         kernel->modules = module_list_new(&kernel->view, types, image->va[LANDMARK_MODULES]);
+    if (!kernel->no_recipe) {
+        kernel_layout_learn(&kernel->layout, &kernel->view, image, types);
+        recipe_extend(&kernel->recipe, image, &kernel->layout);
+    }
     kernel_types_free(types);
     return true;
 }
@@ -113,4 +119,18 @@ bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, stru
     if (linux_kernel_is_core(kernel, guest_va))
         return kernel_image_find_code(&kernel->image, guest_va, name);
     return kernel->modules && module_list_find_code(kernel->modules, guest_va, name);
+}
+
+void linux_kernel_open_reader(const struct linux_kernel *kernel, struct kernel_reader *reader)
+{
+    *reader = (struct kernel_reader){.view = kernel->view, .layout = &kernel->layout};
+    reader->view.budget_bytes = 0;
+}
+
+char *linux_kernel_cgroup_path(struct linux_kernel *kernel, const struct domprof_object *cgroup)
+{
+    struct kernel_reader reader;
+
+    linux_kernel_open_reader(kernel, &reader);
+    return cgroup_read_path(&reader, cgroup);
 }

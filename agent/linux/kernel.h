@@ -58,3 +58,11 @@ bool linux_kernel_refresh_modules(struct linux_kernel *kernel);
  * borrowed until the next refresh.
  */
 bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, struct code_name *name);
+
+/* Such as "/a/b"; g_free() it. NULL if the cgroup is gone, or lies more than 32 deep. */
+char *linux_kernel_cgroup_path(struct linux_kernel *kernel, const struct domprof_object *cgroup);
+
+struct kernel_reader;
+
+/* The reader has no budget yet, and lasts as long as the kernel. */
+void linux_kernel_open_reader(const struct linux_kernel *kernel, struct kernel_reader *reader);

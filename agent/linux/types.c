@@ -98,3 +98,25 @@ bool kernel_types_offset(const struct btf *types, uint32_t struct_id, const char
     *offset = place.offset_bits / CHAR_BIT;
     return true;
 }
+
+uint32_t kernel_types_size(const struct btf *types, uint32_t type_id)
+{
+    const int64_t size = btf__resolve_size(types, type_id);
+
+    return size > 0 && (uint64_t)size <= MAX_OFFSET ? size : 0;
+}
+
+bool kernel_types_enumerator(const struct btf *types, const char *enum_name, const char *name,
+                             uint32_t *value)
+{
+    const int id = btf__find_by_name_kind(types, enum_name, BTF_KIND_ENUM);
+    const struct btf_type *type = id > 0 ? btf__type_by_id(types, id) : NULL;
+
+    for (unsigned i = 0; type && i < btf_vlen(type); i++) {
+        if (g_strcmp0(btf__name_by_offset(types, btf_enum(type)[i].name_off), name) == 0) {
+            *value = btf_enum(type)[i].val;
+            return true;
+        }
+    }
+    return false;
+}

@@ -23,3 +23,9 @@ uint32_t kernel_types_struct(const struct btf *types, const char *name);
  */
 bool kernel_types_offset(const struct btf *types, uint32_t struct_id, const char *path,
                          uint32_t size, uint32_t *offset);
+
+/* In bytes; 0 if there is no such type. */
+uint32_t kernel_types_size(const struct btf *types, uint32_t type_id);
+
+bool kernel_types_enumerator(const struct btf *types, const char *enum_name, const char *name,
+                             uint32_t *value);
