@@ -6,6 +6,9 @@
 #include "decode/report/print.h"
 #include "decode/report/view.h"
 
+#define NO_LIMIT      INT_MAX
+#define IBS_TEXT_ROWS 100
+
 typedef struct summing {
     Reading reading;
     struct key_list keys;
@@ -32,7 +35,7 @@ static bool parse_options(struct summing *summing, int argc, const char **argv,
         POPT_TABLEEND,
     };
 
-    summing->row_limit = INT_MAX;
+    summing->row_limit = NO_LIMIT;
     if (!reading_parse_options(&summing->reading, argc, argv, shared, true, error))
         return false;
     for (char **list = key_lists; list && *list; list++) {
@@ -75,10 +78,17 @@ static bool print_view(struct summing *summing, const struct view_request *reque
     if (!view)
         return false;
 
-    const struct sheet rows = view_sheet(view, summing->row_limit);
+    /* By instruction or data address there can be a row for every few samples. */
+    const bool is_cut = request->kind != VIEW_REPORT && request->format == OUTPUT_TEXT &&
+                        summing->row_limit == NO_LIMIT && view->table->row_count > IBS_TEXT_ROWS;
+    g_autofree char *note =
+        is_cut ? g_strdup_printf("these are the first %d of %u rows; --limit shows more",
+                                 IBS_TEXT_ROWS, view->table->row_count)
+               : NULL;
+    const struct sheet rows = view_sheet(view, is_cut ? IBS_TEXT_ROWS : summing->row_limit);
     struct counters *counters =
         request->kind == VIEW_REPORT ? counters_build(recording, request->filter) : NULL;
-    const bool ok = print_page(&(struct page){recording, view->table, &rows, counters, NULL},
+    const bool ok = print_page(&(struct page){recording, view->table, &rows, counters, note},
                                request->format, error);
 
     counters_free(counters);

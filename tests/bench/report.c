@@ -3,7 +3,8 @@
  * Usage: DOMPROF=build/domprof build/tests/bench/report [SAMPLES [FILE]]
  *
  * Writes a synthetic recording, and times the writer and the real readers on it.
- * FILE keeps the recording. The host has 64 CPUs sampled at 997 Hz with jitter,
+ * Then it does so with IBS op samples. FILE keeps that recording.
+ * The host has 64 CPUs sampled at 997 Hz with jitter,
  * 40 domains of 50 tasks, and 12 programs and a kernel with long-tailed profiles.
  */
 #include "decode/recording/writer.h"
@@ -12,6 +13,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,6 +34,8 @@ enum {
     RUN_SAMPLES = 100,
     FLUSH_SAMPLES = 5 * CPUS * RUN_SAMPLES,
     SAMPLES_PER_SLICE = 4, /* How long a task keeps a CPU, on average. */
+    HOT_LINES = 256,
+    SHARED_LINES = 64,
     REPEATS = 5,
 };
 
@@ -117,10 +121,53 @@ static struct sample make_sample(GRand *random, uint64_t index)
     };
 }
 
-static void write_recording(const char *path, uint64_t sample_count)
+/*
+ * 15% of ops branch, 25% load and 10% store. Of accesses, 94% hit in a long-tailed
+ * choice of the task's own lines, 5% miss anywhere in 16 GiB, and 1% miss in lines
+ * that the domain's tasks share. Registers that an op does not set keep old values.
+ */
+static void make_registers(GRand *random, const struct sample *sample, uint64_t *registers)
 {
-    const struct host host = {.name = "bench", .xen_version = "4.17", .cpu_count = CPUS};
-    const struct event event = {"timer", EVENT_TIMER, PERIOD_NS, NULL};
+    static uint64_t last[IBS_OP_REGISTERS] = {[IBS_OP_CTL] = 0x6186a};
+    const int kind = g_rand_int_range(random, 0, 100);
+    const uint64_t waited = long_tailed(random, 200);
+
+    last[IBS_OP_RIP] = last[IBS_OP_FRAME_IP] = 0x555555554000U + sample->location_id * 16ULL;
+    last[IBS_OP_DATA] = (waited + 4 + long_tailed(random, 30)) << 16 | waited;
+    last[IBS_OP_DATA3] &= 0xffffULL << 32;
+    if (kind < 15) {
+        last[IBS_OP_DATA] |= (kind == 0 ? 7ULL : kind < 9 ? 5ULL : 4ULL) << 35;
+    } else if (kind < 50) {
+        const int fate = g_rand_int_range(random, 0, 100);
+        const uint64_t task = sample->context_id - 1;
+        const uint64_t line = fate < 94   ? task * HOT_LINES + long_tailed(random, HOT_LINES)
+                              : fate < 99 ? (1U << 28) + (g_rand_int(random) >> 4)
+                                          : (1U << 24) + task / TASKS_PER_DOMAIN * SHARED_LINES +
+                                                long_tailed(random, SHARED_LINES);
+
+        last[IBS_OP_DATA3] |= 0x1060000 | (kind < 40 ? 1 : 2);
+        last[IBS_OP_DC_PHYSICAL] = (line + 1) * 64 + long_tailed(random, 8) * 8ULL;
+        last[IBS_OP_DC_LINEAR] = 0x7f0000000000U + last[IBS_OP_DC_PHYSICAL];
+        if (fate >= 94) {
+            last[IBS_OP_DATA2] = fate < 99 ? 3 : 2;
+            last[IBS_OP_DATA3] = (uint32_t)last[IBS_OP_DATA3] | 0x100080 |
+                                 (200ULL + long_tailed(random, 2000)) << 32;
+        }
+    }
+    memcpy(registers, last, sizeof(last));
+}
+
+static void write_recording(const char *path, enum event_kind kind, uint64_t sample_count)
+{
+    static const struct memory_range ranges[] = {{0, 3ULL << 33, 0}, {3ULL << 33, 1ULL << 36, 1}};
+    static uint64_t registers[FLUSH_SAMPLES][IBS_OP_REGISTERS];
+    const struct host host = {.name = "bench",
+                              .xen_version = "4.17",
+                              .processor = {"AuthenticAMD", 0x19, 0x11, 1, 0xbff},
+                              .cpu_count = CPUS,
+                              .memory_range_count = G_N_ELEMENTS(ranges),
+                              .memory_ranges = ranges};
+    const struct event event = {kind == EVENT_TIMER ? "timer" : "ibs_op", kind, PERIOD_NS, NULL};
     GError *error = NULL;
     g_autoptr(RecordingWriter) writer = writer_create(path, &host, &event, 1, &error);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -138,6 +185,10 @@ static void write_recording(const char *path, uint64_t sample_count)
 
         for (size_t i = 0; i < count; i++) {
             samples[i] = make_sample(random, done + i);
+            if (kind == EVENT_IBS_OP) {
+                make_registers(random, &samples[i], registers[i]);
+                samples[i].ibs = registers[i];
+            }
             tallies[samples[i].cpu].cpu = samples[i].cpu;
             tallies[samples[i].cpu].taken++;
             progress.time_ns = MAX(progress.time_ns, samples[i].time_ns);
@@ -200,6 +251,16 @@ int main(int argc, char **argv)
         "script",
         "script\n--format=json",
     };
+    static const char *const ibs_commands[] = {
+        "ibs\nop",
+        "ibs\nop\n--limit=100000000",
+        "ibs\nop\n--sort=sym",
+        "ibs\nop\n--sort=sym\n--format=json",
+        "mem",
+        "mem\n--sort=mem,tlb,node",
+        "c2c",
+        "script\n--format=json",
+    };
     const char *program = g_getenv("DOMPROF");
     guint64 sample_count = 2000000;
 
@@ -214,11 +275,15 @@ int main(int argc, char **argv)
     g_autofree char *temporary = g_build_filename(folder, RECORDING_DEFAULT_PATH, NULL);
     const char *path = argc > 2 ? argv[2] : temporary;
 
-    write_recording(path, sample_count);
+    write_recording(temporary, EVENT_TIMER, sample_count);
     printf("median of %d runs on %" G_GUINT64_FORMAT " samples, and peak memory:\n", REPEATS,
            sample_count);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        time_command(program, commands[i], path);
+        time_command(program, commands[i], temporary);
+    unlink(temporary);
+    write_recording(path, EVENT_IBS_OP, sample_count);
+    for (size_t i = 0; i < G_N_ELEMENTS(ibs_commands); i++)
+        time_command(program, ibs_commands[i], path);
     unlink(temporary);
     rmdir(folder);
     return EXIT_SUCCESS;

@@ -227,7 +227,7 @@ static void forged_contents_keep_the_engine_sound(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     const struct filter everything = {.last_ns = UINT64_MAX};
-    struct query query = query_new(0, &filter);
+    struct query query = query_new(0, &everything);
 
     query.with_children = true;
     unsigned damaged = 0;
