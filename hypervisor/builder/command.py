@@ -123,7 +123,9 @@ def build(arguments):
         _publish(arguments.compile_commands, clang.compile_commands(xen))
     if arguments.output:
         path = arguments.output / f"{image.build_id.hex()}.livepatch"
-        _publish(path, payload.build(xen, image))
+        sampler, frames = payload.build(xen, image)
+        _publish(path.with_suffix(".frames"), frames)
+        _publish(path, sampler)
         print(path)
 
 

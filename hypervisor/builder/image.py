@@ -27,6 +27,12 @@ RETURN_NUMBER = re.compile(PROLOGUE + rb"\xb8(....)", re.DOTALL)
 RETURN_STRING = re.compile(PROLOGUE + rb"\x48\x8d\x05(....)", re.DOTALL)
 
 
+def find_build_id(data):
+    """The value of the first GNU build-id note in `data`, or None."""
+    note = GNU_BUILD_ID_NOTE.search(data)
+    return note and data[note.end():note.end() + ord(note[1])]
+
+
 class Image:
     """`memory` is indexed by offset from XEN_VIRT_START. `build_id` is as Xen reports it."""
 
@@ -74,8 +80,7 @@ class Image:
             if kind == PT_LOAD:
                 self._place(address, data, position, size)
             elif kind == PT_NOTE:
-                if note := GNU_BUILD_ID_NOTE.search(data, position, position + size):
-                    build_id = data[note.end():note.end() + ord(note[1])]
+                build_id = find_build_id(data[position:position + size]) or build_id
         if not build_id:
             raise ValueError("no build-id")
         return build_id

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from . import cache, imports, rebuild
+from . import cache, frames, imports, rebuild
 from .system import BuildError, run
 
 BUILDER = Path(__file__).resolve().parent
@@ -91,7 +91,7 @@ def _assemble_notes(build_id, folder):
 
 
 def build(xen, shipped):
-    """Return the bytes of the payload for `shipped`, whose rebuild is in `xen`."""
+    """Return the bytes of the payload and its frames for `shipped`, whose rebuild is in `xen`."""
 
     def produce(folder, _log):
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -100,6 +100,8 @@ def build(xen, shipped):
         parts = [obj.path for obj in objects] + [_assemble_notes(shipped.build_id, folder)]
         run(["ld", "-r", "--build-id=sha1", "--strip-debug", "-o", folder / "payload", *parts],
             failure="the sampler does not link:")
+        frames.link(folder / "frames", folder / "payload", [obj.path for obj in objects], xen,
+                    shipped)
         for part in parts:
             part.unlink()
 
@@ -107,4 +109,5 @@ def build(xen, shipped):
               *sorted(BUILDER.glob("*.py"))]
     name = cache.key(xen.parent.name, shipped.build_id, [path.name for path in inputs],
                      *(path.read_bytes() for path in inputs))
-    return (cache.entry("payload", name, produce) / "payload").read_bytes()
+    built = cache.entry("payload", name, produce)
+    return (built / "payload").read_bytes(), (built / "frames").read_bytes()

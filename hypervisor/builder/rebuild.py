@@ -35,6 +35,13 @@ COMMAND_RECORD = "common/.softirq.o.cmd"
 UNWANTED_FLAGS = ("-ffunction-sections", "-fdata-sections", "-MMD", "-MP", "-Wp,-MD", "-Wp,-MMD")
 UNWANTED_FLAGS_WITH_VALUE = ("-MF", "-MQ")
 
+# For a config without debug information: the cheapest way to a .debug_frame in xen-syms. It
+# changes no code, but in xen.efi the debug sections would take up addresses.
+FRAME_SETTINGS = {
+    "arch/x86/arch.mk": "CFLAGS += -g1",
+    "arch/x86/Makefile": "EFI_LDFLAGS += --strip-debug",
+}
+
 
 def _tool_version(tool):
     return run([tool, "--version"]).partition("\n")[0]
@@ -50,6 +57,12 @@ def _write_stamps(template, stamps):
         definition = f"#define {macro} {_c_string(value)}"
         text = re.sub(rf"(?m)^#define {macro}\s.*", definition.replace("\\", r"\\"), text)
     template.write_text(text)
+
+
+def _ask_for_frames(xen):
+    for name, setting in FRAME_SETTINGS.items():
+        with open(xen / name, "a", encoding="ascii") as makefile:
+            makefile.write(f"\n{setting}\n")
 
 
 def _make(xen, extra_version, log):
@@ -77,11 +90,13 @@ def build(tree, config, shipped):
         xen = folder / "xen"
         (xen / ".config").write_bytes(config)
         _write_stamps(xen / "include/xen/compile.h.in", stamps)
+        if b"CONFIG_DEBUG_INFO=y" not in config.split():
+            _ask_for_frames(xen)
         _make(xen, stamps.get("XEN_EXTRAVERSION", ""), log)
         for product in list(xen.rglob("*.o")):
             product.unlink()
 
-    name = cache.key(source.fingerprint(tree), config, stamps,
+    name = cache.key(source.fingerprint(tree), config, stamps, FRAME_SETTINGS,
                      _tool_version("gcc"), _tool_version("ld"))
     return cache.entry("rebuilt", name, produce) / "xen"
 
