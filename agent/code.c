@@ -1,20 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/code.h"
 
-#include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
+
+#include "agent/xen-symbols.h"
 
 /* A full cache starts over, which costs only some definitions written twice. */
-#define MAX_CACHED_LOCATIONS (1U << 18)
-#define MAX_CACHED_NAMES     (1U << 18)
+#define MAX_CACHED (1U << 18)
 
 struct code {
     struct writer *writer;
-    struct control *control;
+    struct xen_symbols *xen_symbols;
     uint64_t round;
+    uint64_t seed;
     struct u64map locations[MODE_COUNT];
-    GHashTable *images;  /* "name build-id" to id. */
-    GHashTable *symbols; /* "offset name" to id. */
+    struct u64map images, symbols; /* By the hash of their values. */
 };
 
 struct code *code_new(struct writer *writer, struct control *control)
@@ -22,9 +23,8 @@ struct code *code_new(struct writer *writer, struct control *control)
     struct code *code = g_new0(struct code, 1);
 
     code->writer = writer;
-    code->control = control;
-    code->images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    code->symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    code->xen_symbols = xen_symbols_new(control);
+    code->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     return code;
 }
 
@@ -34,8 +34,9 @@ void code_free(struct code *code)
         return;
     for (int mode = 0; mode < MODE_COUNT; mode++)
         u64map_clear(&code->locations[mode]);
-    g_hash_table_unref(code->images);
-    g_hash_table_unref(code->symbols);
+    u64map_clear(&code->images);
+    u64map_clear(&code->symbols);
+    xen_symbols_free(code->xen_symbols);
     g_free(code);
 }
 
@@ -44,37 +45,39 @@ void code_begin_round(struct code *code)
     code->round++;
 }
 
-static void remember(GHashTable *table, const char *key, uint32_t id)
+/* The seed is random, so no guest can make two names collide. */
+static uint64_t hash_name(const char *name, uint64_t seed)
 {
-    if (g_hash_table_size(table) >= MAX_CACHED_NAMES)
-        g_hash_table_remove_all(table);
-    g_hash_table_insert(table, g_strdup(key), GUINT_TO_POINTER(id));
+    return name ? XXH3_64bits_withSeed(name, strlen(name), seed) : seed;
+}
+
+static uint32_t *cache_slot(struct u64map *cache, uint64_t key)
+{
+    if (cache->count >= MAX_CACHED)
+        u64map_clear(cache);
+    return u64map_slot(cache, key);
 }
 
 static uint32_t image_id(struct code *code, const struct code_name *name)
 {
-    g_autofree char *key = g_strjoin(" ", name->image, name->build_id, NULL);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(code->images, key));
+    uint32_t *id =
+        cache_slot(&code->images, hash_name(name->image, hash_name(name->build_id, code->seed)));
 
-    if (id == ID_UNKNOWN) {
-        id = writer_add_image(code->writer,
-                              &(struct image){.name = name->image, .build_id = name->build_id});
-        remember(code->images, key, id);
-    }
-    return id;
+    if (*id == ID_UNKNOWN)
+        *id = writer_add_image(code->writer,
+                               &(struct image){.name = name->image, .build_id = name->build_id});
+    return *id;
 }
 
 static uint32_t symbol_id(struct code *code, const struct code_name *name)
 {
-    g_autofree char *key = g_strdup_printf("%" PRIx64 " %s", name->symbol_offset, name->symbol);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(code->symbols, key));
+    uint32_t *id =
+        cache_slot(&code->symbols, hash_name(name->symbol, code->seed + name->symbol_offset));
 
-    if (id == ID_UNKNOWN) {
-        id = writer_add_symbol(
+    if (*id == ID_UNKNOWN)
+        *id = writer_add_symbol(
             code->writer, &(struct symbol){.name = name->symbol, .offset = name->symbol_offset});
-        remember(code->symbols, key, id);
-    }
-    return id;
+    return *id;
 }
 
 static void apply_name(struct code *code, const struct code_name *name, struct location *location)
@@ -84,22 +87,10 @@ static void apply_name(struct code *code, const struct code_name *name, struct l
     location->symbol_id = name->symbol ? symbol_id(code, name) : ID_UNKNOWN;
 }
 
-/* Xen's own table is the only one that is sure to fit, and it knows the live patches. */
 static void name_xen_code(struct code *code, struct location *location)
 {
-    struct domprof_request request = {.op = DOMPROF_OP_XEN_SYMBOL,
-                                      .u.xen_symbol.xen_va = location->ip};
-    const struct domprof_xen_symbol *found = &request.u.xen_symbol;
-    struct code_name name = {.image = "[xen]"};
+    const struct code_name name = xen_symbols_find(code->xen_symbols, location->ip);
 
-    if (control_call(code->control, &request, NULL, 0) == 0) {
-        const char *file_end = strrchr(found->name, '#');
-
-        name.image = found->image_va ? "[xen]" : "[livepatch]";
-        name.offset = location->ip - found->image_va;
-        name.symbol = file_end ? file_end + 1 : found->name;
-        name.symbol_offset = found->symbol_va - found->image_va;
-    }
     apply_name(code, &name, location);
 }
 
@@ -152,9 +143,7 @@ uint32_t code_locate(struct code *code, struct guest_code *guest, uint64_t entry
         else if (mode == MODE_XEN || mode == MODE_IDLE)
             name_xen_code(code, &location);
 
-        if (cache->count >= MAX_CACHED_LOCATIONS)
-            u64map_clear(cache);
-        id = *u64map_slot(cache, ip) = writer_add_location(code->writer, &location);
+        id = *cache_slot(cache, ip) = writer_add_location(code->writer, &location);
     }
     return id;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `domprof doctor`: what this host can do, and what it lacks. It changes nothing in Xen. */
+/* `domprof doctor`: what this host can do, and what it lacks. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +9,7 @@
 #include "agent/events.h"
 #include "agent/livepatch.h"
 #include "agent/lock.h"
+#include "agent/self-test.h"
 #include "decode/base/text.h"
 #include "decode/cli/command.h"
 
@@ -73,8 +74,9 @@ static void describe_host(const struct xen *xen)
     for (uint32_t cpu = 0; cpu < xen->cpu_count; cpu++)
         online += xen->cpu_online[cpu];
     say("ok", "root in dom0 of Xen %s, build %s", xen->version, xen->build_id);
-    say("ok", "%u CPUs (%s, family %xh, model %xh); domains running: %u", online, processor->vendor,
-        processor->family, processor->model, domains ? domains->len : 0);
+    say("ok", "%u CPUs (%s, family %xh, model %xh, stepping %u, IBS %#x); domains running: %u",
+        online, processor->vendor, processor->family, processor->model, processor->stepping,
+        processor->ibs_caps, domains ? domains->len : 0);
     if (!processor_has_counters(processor))
         say("note", "the sampler has been tested on AMD only; its code for HVM and PVH guests on "
                     "Intel VMX has never run");
@@ -112,7 +114,12 @@ static void list_events(const struct processor *processor)
 
 bool doctor_run(int argc, const char **argv, GError **error)
 {
-    static const struct poptOption options[] = {POPT_TABLEEND};
+    int with_self_test = 0;
+    const struct poptOption options[] = {
+        {"self-test", 0, POPT_ARG_NONE, &with_self_test, 0,
+         "also record known workloads for a minute, and check the reports", NULL},
+        POPT_TABLEEND,
+    };
     g_autoptr(Xen) xen = NULL;
 
     if (!command_parse_options(argc, argv, options, NULL, NULL, error) || !(xen = xen_open(error)))
@@ -123,6 +130,8 @@ bool doctor_run(int argc, const char **argv, GError **error)
     note_other_agents(xen);
     if (!check_sampler(xen))
         return failure(error, "this host cannot record yet; see what is missing above");
+    if (with_self_test)
+        return self_test(&xen->processor, error);
     puts("\nThis host can record. Try: domprof record --duration 10");
     return true;
 }

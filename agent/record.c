@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `domprof record`: loads the sampler, drains it until the end, and leaves Xen as it was. */
+#include "agent/record.h"
+
 #include <time.h>
 
 #include "agent/collector.h"
 #include "agent/commands.h"
-#include "agent/ending.h"
-#include "agent/options.h"
 #include "agent/selection.h"
 #include "agent/status.h"
 
@@ -17,8 +16,8 @@
 #define LEARNING_PATIENCE_US ((int64_t)20 * G_USEC_PER_SEC)
 
 typedef struct recorder {
-    struct record_options options;
-    struct ending ending;
+    const struct record_options *options;
+    struct ending *ending;
     struct status status;
     struct xen *xen;
     struct sampler *sampler;
@@ -38,7 +37,6 @@ static void recorder_clear(struct recorder *recorder)
     writer_free(recorder->writer);
     sampler_free(recorder->sampler);
     xen_close(recorder->xen);
-    record_options_clear(&recorder->options);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_clear)
 
@@ -52,7 +50,7 @@ static uint64_t clock_ns(clockid_t clock)
 
 static bool prepare(struct recorder *recorder, GError **error)
 {
-    const struct record_options *options = &recorder->options;
+    const struct record_options *options = recorder->options;
     g_autofree bool *cpus = NULL;
 
     if (!(recorder->xen = xen_open(error)) ||
@@ -72,7 +70,7 @@ static bool prepare(struct recorder *recorder, GError **error)
 /* The file comes last, so that any other failure leaves the old recording in place. */
 static bool start(struct recorder *recorder, GError **error)
 {
-    const struct record_options *options = &recorder->options;
+    const struct record_options *options = recorder->options;
     const struct xen *xen = recorder->xen;
     g_autoptr(GArray) memory = sampler_memory_ranges(recorder->sampler);
     const struct host host = {
@@ -126,17 +124,17 @@ static int64_t next_poll_us(int64_t poll_us, double fill)
 
 static bool run(struct recorder *recorder, GError **error)
 {
-    const struct record_options *options = &recorder->options;
+    const struct record_options *options = recorder->options;
     int64_t poll_us = SHORTEST_POLL_US;
     int64_t next_flush_us = recorder->start_us + FLUSH_PERIOD_US;
     double fill;
 
     status_start(&recorder->status, options->quiet, recorder->sampler->ring_count,
                  !options->duration_us && !options->command[0]);
-    if (!ending_start(&recorder->ending, options->duration_us, options->command, error))
+    if (!ending_start(recorder->ending, options->duration_us, options->command, error))
         return false;
 
-    while (!ending_wait(&recorder->ending, poll_us)) {
+    while (!ending_wait(recorder->ending, poll_us)) {
         if (sampler_was_removed(recorder->sampler))
             return failure(error, "the sampler was removed from Xen, as `xen-livepatch replace` "
                                   "does; the recording is whole up to then");
@@ -171,24 +169,34 @@ static bool stop(struct recorder *recorder, GError **error)
     if (!writer_finish(recorder->writer, &progress, drained ? error : NULL))
         return false;
     status_finish(&recorder->status, collector_totals(recorder->collector),
-                  recorder->options.output, writer_size_bytes(recorder->writer));
+                  recorder->options->output, writer_size_bytes(recorder->writer));
     return drained;
 }
 
-bool record_run(int argc, const char **argv, GError **error)
+bool record_take(const struct record_options *options, struct ending *ending, GError **error)
 {
-    g_auto(Recorder) recorder = {0};
+    g_auto(Recorder) recorder = {.options = options, .ending = ending};
     bool ok;
 
-    if (!record_options_parse(&recorder.options, argc, argv, error) ||
-        !ending_init(&recorder.ending, recorder.options.command, error) ||
-        !prepare(&recorder, error) || !start(&recorder, error))
+    if (!prepare(&recorder, error) || !start(&recorder, error))
         return false;
 
     /* Each step runs whatever came before; the first failure is the one to tell. */
     ok = run(&recorder, error);
     ok &= stop(&recorder, ok ? error : NULL);
     ok &= sampler_unload(recorder.sampler, ok ? error : NULL);
-    ok &= ending_finish(&recorder.ending, ok ? error : NULL);
+    ok &= ending_finish(ending, ok ? error : NULL);
+    return ok;
+}
+
+bool record_run(int argc, const char **argv, GError **error)
+{
+    struct record_options options = {0};
+    struct ending ending;
+    const bool ok = record_options_parse(&options, argc, argv, error) &&
+                    ending_init(&ending, options.command, error) &&
+                    record_take(&options, &ending, error);
+
+    record_options_clear(&options);
     return ok;
 }

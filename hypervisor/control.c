@@ -119,6 +119,7 @@ static int name_xen_code(struct domprof_xen_symbol *symbol)
         return -ENOENT;
 
     symbol->symbol_va = symbol->xen_va - offset;
+    symbol->size = size;
     symbol->image_va = is_kernel_text(symbol->xen_va) ? (uint64_t)_stext : 0;
     strlcpy(symbol->name, name, sizeof(symbol->name));
 

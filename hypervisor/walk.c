@@ -32,11 +32,10 @@ static const void *hold(struct walk *walk, unsigned int level, uint64_t frame)
     return ram_hold(walk->domain, held) ? held->va : NULL;
 }
 
-const void *walk_map(struct walk *walk, uint64_t guest_va)
+static const void *map_page(struct walk *walk, uint64_t guest_va)
 {
     const uint64_t page_number = guest_va >> FRAME_SHIFT;
     uint64_t frame = walk->root_frame;
-    const char *data;
 
     if ( (int64_t)guest_va >> 47 != (int64_t)guest_va >> 63 )
         return NULL;
@@ -67,7 +66,19 @@ const void *walk_map(struct walk *walk, uint64_t guest_va)
         }
     }
 
-    data = hold(walk, 0, frame);
+    walk->last_root_frame = walk->root_frame;
+    walk->last_page_number = page_number;
+
+    return hold(walk, 0, frame);
+}
+
+const void *walk_map(struct walk *walk, uint64_t guest_va)
+{
+    const char *data = walk->path[0].va;
+
+    if ( !data || walk->last_page_number != guest_va >> FRAME_SHIFT ||
+         walk->last_root_frame != walk->root_frame )
+        data = map_page(walk, guest_va);
 
     return data ? data + guest_va % DOMPROF_PAGE_BYTES : NULL;
 }

@@ -24,6 +24,7 @@ struct held_frame {
 struct walk {
     struct domain *domain;
     uint64_t root_frame;
+    uint64_t last_root_frame, last_page_number; /* What led to the data page. */
     struct held_frame path[WALK_LEVELS + 1]; /* The data page, then L1 to L4. */
 };
 

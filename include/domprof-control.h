@@ -182,6 +182,7 @@ struct domprof_read {
 struct domprof_xen_symbol {
     uint64_t xen_va;    /* IN */
     uint64_t symbol_va; /* OUT */
+    uint64_t size;      /* OUT */
     uint64_t image_va;  /* OUT: the start of Xen's text, or 0 in a live patch. */
     char name[128];     /* OUT */
 };

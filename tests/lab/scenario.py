@@ -64,10 +64,10 @@ class Scenario(unittest.TestCase):
         self.assertNotIn("domprof", self.text(name))
         self.assertLessEqual(len(self.text(name).splitlines()), 2)
 
-    def assert_whole(self, recording):
+    def assert_whole(self, recording, *options):
         """No warning from the reader, and every sample accounted for on every CPU."""
         self.assertEqual(self.domprof("report", recording).stderr, "")
-        report = self.report(recording, "cpu")
+        report = self.report(recording, "cpu", *options)
         self.assertGreater(report["taken"], 0)
         for cpu in report["cpus"]:
             self.assertEqual(cpu["taken"], cpu["delivered"] + cpu["lost"] + cpu["skipped"], cpu)

@@ -34,3 +34,10 @@ end() {
     echo "$status" >"$recording.status"
     xen-livepatch list >"$recording.livepatches"
 }
+
+# revert: takes the sampler away from under that recording.
+revert() {
+    # The agent may unload it before xen-livepatch has seen the result.
+    xen-livepatch revert domprof >/dev/null 2>&1 || :
+    wait "$recorder" || :
+}
