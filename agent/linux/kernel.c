@@ -4,6 +4,7 @@
 #include "agent/linux/cgroup.h"
 #include "agent/linux/image.h"
 #include "agent/linux/module-list.h"
+#include "agent/linux/orc.h"
 #include "agent/linux/recipe.h"
 
 #define LEARN_BUDGET_BYTES ((uint64_t)128 << 20)
@@ -13,6 +14,7 @@ struct linux_kernel {
     struct kernel_image image;
     struct module_list *modules; /* NULL if they cannot be followed. */
     struct kernel_layout layout; /* Zeroed if there is no recipe. */
+    struct orc *orc;
     struct domprof_recipe recipe;
     GError *no_recipe;
 };
@@ -76,6 +78,7 @@ struct linux_kernel *linux_kernel_learn(const struct guest_memory *memory, GErro
         linux_kernel_free(kernel);
         return NULL;
     }
+    kernel->orc = orc_new(&kernel->view, &kernel->image, kernel->modules);
     linux_kernel_refresh_modules(kernel);
     return kernel;
 }
@@ -84,6 +87,7 @@ void linux_kernel_free(struct linux_kernel *kernel)
 {
     if (!kernel)
         return;
+    orc_free(kernel->orc);
     module_list_free(kernel->modules);
     kernel_image_clear(&kernel->image);
     g_clear_error(&kernel->no_recipe);
@@ -111,7 +115,10 @@ bool linux_kernel_is_core(const struct linux_kernel *kernel, uint64_t guest_va)
 
 bool linux_kernel_refresh_modules(struct linux_kernel *kernel)
 {
-    return kernel->modules && module_list_refresh(kernel->modules);
+    if (!kernel->modules || !module_list_refresh(kernel->modules))
+        return false;
+    orc_forget_modules(kernel->orc);
+    return true;
 }
 
 bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, struct code_name *name)
@@ -119,6 +126,12 @@ bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, stru
     if (linux_kernel_is_core(kernel, guest_va))
         return kernel_image_find_code(&kernel->image, guest_va, name);
     return kernel->modules && module_list_find_code(kernel->modules, guest_va, name);
+}
+
+bool linux_kernel_find_rule(struct linux_kernel *kernel, uint64_t guest_va,
+                            struct unwind_rule *rule)
+{
+    return orc_find_rule(kernel->orc, guest_va, rule);
 }
 
 void linux_kernel_open_reader(const struct linux_kernel *kernel, struct kernel_reader *reader)

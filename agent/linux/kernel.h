@@ -12,6 +12,7 @@
 
 #include "decode/base/error.h"
 #include "decode/symbols/symtab.h"
+#include "decode/unwind/unwind.h"
 
 /* A window on one guest. Frames are machine frames for PV, guest frames otherwise. */
 struct guest_memory {
@@ -58,6 +59,10 @@ bool linux_kernel_refresh_modules(struct linux_kernel *kernel);
  * borrowed until the next refresh.
  */
 bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, struct code_name *name);
+
+/* The rule for unwinding from an address. Fails where linux_kernel_find_code() does. */
+bool linux_kernel_find_rule(struct linux_kernel *kernel, uint64_t guest_va,
+                            struct unwind_rule *rule);
 
 /* Such as "/a/b"; g_free() it. NULL if the cgroup is gone, or lies more than 32 deep. */
 char *linux_kernel_cgroup_path(struct linux_kernel *kernel, const struct domprof_object *cgroup);

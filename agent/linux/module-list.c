@@ -205,6 +205,13 @@ static int locate_va(const void *key, const void *wanted)
     return va < record->text_va ? -1 : va - record->text_va >= record->text_size;
 }
 
+const struct module_record *module_list_find(const struct module_list *list, uint64_t va)
+{
+    const struct module *module = g_tree_search(list->modules, locate_va, &va);
+
+    return module && module->settled ? &module->record : NULL;
+}
+
 bool module_list_find_code(struct module_list *list, uint64_t va, struct code_name *name)
 {
     struct module *module = g_tree_search(list->modules, locate_va, &va);

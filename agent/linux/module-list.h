@@ -19,3 +19,6 @@ void module_list_free(struct module_list *list);
 /* As linux_kernel_refresh_modules() and linux_kernel_find_code(). */
 bool module_list_refresh(struct module_list *list);
 bool module_list_find_code(struct module_list *list, uint64_t va, struct code_name *name);
+
+/* The module that module_list_find_code() would name, or NULL. Borrowed until the next refresh. */
+const struct module_record *module_list_find(const struct module_list *list, uint64_t va);

@@ -51,6 +51,10 @@ bool module_layout_learn(struct module_layout *layout, const struct btf *types)
         locate(&builder, "core_kallsyms.num_symtab", sizeof(uint32_t), &layout->symbol_count) &&
         locate(&builder, "core_kallsyms.strtab", sizeof(uint64_t), &layout->strings_va);
 
+    layout->has_orc =
+        locate(&builder, "arch.num_orcs", sizeof(uint32_t), &layout->orc_count) &&
+        locate(&builder, "arch.orc_unwind_ip", sizeof(uint64_t), &layout->orc_addresses_va) &&
+        locate(&builder, "arch.orc_unwind", sizeof(uint64_t), &layout->orc_entries_va);
     layout->has_sysfs = locate(&builder, "mkobj.kobj.sd", sizeof(uint64_t), &layout->sysfs_node) &&
                         kernel_types_offset(types, kernel_types_struct(types, "kernfs_node"), "id",
                                             sizeof(uint64_t), &layout->sysfs_node_id);
@@ -78,6 +82,11 @@ bool module_read(struct kernel_view *view, const struct module_layout *layout, u
     memcpy(&record->symbols_va, bytes + layout->symbols_va, sizeof(record->symbols_va));
     memcpy(&record->symbol_count, bytes + layout->symbol_count, sizeof(record->symbol_count));
     memcpy(&record->strings_va, bytes + layout->strings_va, sizeof(record->strings_va));
+    if (layout->has_orc) {
+        memcpy(&record->orc_count, bytes + layout->orc_count, sizeof(record->orc_count));
+        memcpy(&record->orc_addresses_va, bytes + layout->orc_addresses_va, sizeof(uint64_t));
+        memcpy(&record->orc_entries_va, bytes + layout->orc_entries_va, sizeof(uint64_t));
+    }
     if (layout->has_sysfs)
         memcpy(&record->sysfs_node_va, bytes + layout->sysfs_node, sizeof(record->sysfs_node_va));
     record->formed = state < MODULE_STATE_UNFORMED && record->text_va >= KERNEL_MAP_VA &&
@@ -90,7 +99,8 @@ bool module_alike(const struct module_record *a, const struct module_record *b)
     return a->link_va == b->link_va && a->formed == b->formed && g_str_equal(a->name, b->name) &&
            a->text_va == b->text_va && a->text_size == b->text_size &&
            a->symbols_va == b->symbols_va && a->symbol_count == b->symbol_count &&
-           a->strings_va == b->strings_va && a->sysfs_node_va == b->sysfs_node_va;
+           a->strings_va == b->strings_va && a->orc_count == b->orc_count &&
+           a->sysfs_node_va == b->sysfs_node_va;
 }
 
 /* The inode number of its folder in /sys/module: those are handed out in turn. */

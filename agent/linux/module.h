@@ -18,6 +18,10 @@ struct module_layout {
     uint32_t symbols_va;
     uint32_t symbol_count;
     uint32_t strings_va;
+    bool has_orc;
+    uint32_t orc_count;
+    uint32_t orc_addresses_va;
+    uint32_t orc_entries_va;
     bool has_sysfs;
     uint32_t sysfs_node;
     uint32_t sysfs_node_id; /* In a struct kernfs_node. */
@@ -34,6 +38,9 @@ struct module_record {
     uint64_t symbols_va;
     uint32_t symbol_count;
     uint64_t strings_va;
+    uint32_t orc_count; /* 0 if it has no ORC table. */
+    uint64_t orc_addresses_va;
+    uint64_t orc_entries_va;
     uint64_t sysfs_node_va;
 };
 
