@@ -89,18 +89,16 @@ uint32_t dictionary_value(struct dictionary *dictionary, uint64_t id)
 
 uint32_t dictionary_number(struct dictionary *dictionary, struct key_value value)
 {
-    const bool is_name = dictionary->key->type == KEY_IS_NAME;
-
     if (!value.known)
         return unknown_value(dictionary);
-    if (value.name && !is_name)
+    if (value.name && dictionary->key->type == KEY_IS_PLACE)
         return named_value(dictionary, value);
 
     uint32_t *slot =
-        u64map_slot(&dictionary->by_token, is_name ? (uintptr_t)value.name : value.number);
+        u64map_slot(&dictionary->by_token, value.name ? (uintptr_t)value.name : value.number);
 
     if (!*slot)
-        *slot = is_name ? named_value(dictionary, value) : add(dictionary, value);
+        *slot = value.name ? named_value(dictionary, value) : add(dictionary, value);
     return *slot;
 }
 

@@ -16,8 +16,8 @@ struct figure {
     const char *name;
     const char *alias; /* OProfile's or uProf's name, if it differs by more than its prefix. */
     const char *help;
-    enum figure_kind kind;
     struct metric part, whole;
+    enum figure_kind kind;
     uint32_t scale, limit;
     bool is_self; /* Leaves out the callees even with children. */
 };

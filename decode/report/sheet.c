@@ -80,7 +80,9 @@ static void lay_out_labels(struct printer *printer, size_t room)
 
         widths[i] = strlen(sheet->labels[i]);
         for (uint32_t n = 0; n < sheet->row_count && widths[i] < limit; n++) {
-            const size_t width = cell(printer, sheet->rows[n], i).width;
+            /* The rows' own order is kinder to the cache. */
+            const size_t width =
+                cell(printer, sheet->has_all_rows ? n + 1 : sheet->rows[n], i).width;
 
             widths[i] = CLAMP(width, widths[i], limit);
         }
@@ -97,12 +99,13 @@ static void lay_out_labels(struct printer *printer, size_t room)
     }
 }
 
-static void print_text_cells(const struct printer *printer, const struct spelling *cells)
+static void print_text_cells(const struct printer *printer, const struct spelling *cells,
+                             size_t count)
 {
     size_t column = 0; /* Where the cell ought to start. */
     size_t reached = 0;
 
-    for (size_t i = 0; i < printer->sheet->label_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const size_t padding = column > reached ? column - reached : 0;
 
         output_spaces(printer->output, padding + TEXT_GAP);
@@ -129,20 +132,21 @@ static void print_text_head(struct printer *printer)
     for (size_t i = 0; i < sheet->label_count; i++)
         titles[i] =
             (struct spelling){sheet->labels[i], strlen(sheet->labels[i]), strlen(sheet->labels[i])};
-    print_text_cells(printer, titles);
+    print_text_cells(printer, titles, sheet->label_count);
 }
 
 static void print_text_row(const struct printer *printer, uint32_t row)
 {
+    const size_t count = printer->sheet->label_count;
     struct spelling cells[KEY_COUNT];
 
     for (size_t i = 0; i < printer->sheet->number_count; i++) {
         output_spaces(printer->output, i ? TEXT_GAP : printer->indent);
         print_number(printer, row, i);
     }
-    for (size_t i = 0; i < printer->sheet->label_count; i++)
+    for (size_t i = 0; i < count; i++)
         cells[i] = cell(printer, row, i);
-    print_text_cells(printer, cells);
+    print_text_cells(printer, cells, count);
 }
 
 static void print_csv_head(const struct printer *printer, const char *prefix)

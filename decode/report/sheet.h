@@ -21,6 +21,7 @@ struct sheet {
     const void *data;
     uint32_t row_count;
     const uint32_t *rows; /* In the order of printing. */
+    bool has_all_rows;    /* They are 1 to row_count, in some order. */
 
     size_t label_count;
     const char *labels[KEY_COUNT];

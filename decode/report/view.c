@@ -336,6 +336,7 @@ struct sheet view_sheet(const struct view *view, uint32_t row_limit)
         .data = view,
         .row_count = MIN(row_limit, view->table->row_count),
         .rows = view->table->order,
+        .has_all_rows = row_limit >= view->table->row_count,
         .label_count = keys->count,
         .label = label_of,
         .number_count = view->columns->len,
