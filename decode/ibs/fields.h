@@ -14,24 +14,25 @@
 #include <stdbool.h>
 
 /* Bits 0 to 19 of a set of conditions are enum ibs_capability. These traits have no CPUID bit. */
-#define IBS_IS_ZEN            (1ULL << 20)
-#define IBS_HAS_RESYNC        (1ULL << 21)
-#define IBS_HAS_LOAD_BANKS    (1ULL << 22)
-#define IBS_HAS_STORE_BANKS   (1ULL << 23)
-#define IBS_HAS_FORWARDING    (1ULL << 24)
-#define IBS_HAS_L2_DETAIL     (1ULL << 25)
-#define IBS_HAS_MICROCODE     (1ULL << 26) /* Came with the fetch unit's L2Miss. */
-#define IBS_HAS_NODES         (1ULL << 27)
-#define IBS_HAS_HIT_STATE     (1ULL << 28)
-#define IBS_HAS_L3_SOURCE     (1ULL << 29)
-#define IBS_HAS_IC_MISS       (1ULL << 30)
-#define IBS_HAS_L2_TLB_MISS   (1ULL << 31)
-#define IBS_HAS_L2_TLB_SIZES  (1ULL << 32)
-#define IBS_FETCH_NEEDS_PHYS  (1ULL << 33)
-#define IBS_ERRATUM_484       (1ULL << 34)
-#define IBS_ERRATUM_717       (1ULL << 35)
-#define IBS_ERRATA_EARLY_ZEN3 (1ULL << 36) /* 1197, 1293 and 1347; for 1238 see IBS_HAS_IC_MISS.   \
-                                            */
+#define IBS_IS_ZEN           (1ULL << 20)
+#define IBS_HAS_RESYNC       (1ULL << 21)
+#define IBS_HAS_LOAD_BANKS   (1ULL << 22)
+#define IBS_HAS_STORE_BANKS  (1ULL << 23)
+#define IBS_HAS_FORWARDING   (1ULL << 24)
+#define IBS_HAS_L2_DETAIL    (1ULL << 25)
+#define IBS_HAS_MICROCODE    (1ULL << 26) /* Came with the fetch unit's L2Miss. */
+#define IBS_HAS_NODES        (1ULL << 27)
+#define IBS_HAS_HIT_STATE    (1ULL << 28)
+#define IBS_HAS_L3_SOURCE    (1ULL << 29)
+#define IBS_HAS_IC_MISS      (1ULL << 30)
+#define IBS_HAS_L2_TLB_MISS  (1ULL << 31)
+#define IBS_HAS_L2_TLB_SIZES (1ULL << 32)
+#define IBS_FETCH_NEEDS_PHYS (1ULL << 33)
+#define IBS_ERRATUM_484      (1ULL << 34)
+#define IBS_ERRATUM_717      (1ULL << 35)
+#define IBS_ERRATA_EARLY_ZEN3                                                                      \
+    (1ULL << 36) /* 1197, 1293 and 1347; for 1238 see IBS_HAS_IC_MISS.                             \
+                  */
 
 enum ibs_field_index {
     FETCH_MAX_CNT,
