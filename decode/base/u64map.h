@@ -77,3 +77,11 @@ static inline uint64_t u64map_pair(uint32_t high, uint32_t low)
 
 /* Frees the entries and leaves an empty map. */
 void u64map_clear(struct u64map *map);
+
+/* As u64map_slot(), for a cache: one that has reached `limit` keys starts over. */
+static inline uint32_t *u64map_cache_slot(struct u64map *map, uint64_t key, size_t limit)
+{
+    if (map->count >= limit)
+        u64map_clear(map);
+    return u64map_slot(map, key);
+}

@@ -122,6 +122,9 @@ struct location {
     uint32_t symbol_id;
 };
 
+/* The symbol of a frame that stands for frames which could not be found. */
+#define STACK_CUT_SYMBOL "[cut]"
+
 /* Stacks form a tree: a frame is a location and the frame that called it. */
 struct frame {
     uint32_t location_id;
