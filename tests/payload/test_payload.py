@@ -9,6 +9,8 @@ import uuid
 
 from support import PACKAGE, PROLOGUE, BuilderTest, load_hook, output_of, shipped
 
+from builder.image import OFFSET_MASK, Image
+
 USES_LOCALS = load_hook('printk("%p %p %p\\n", lock, handlers, control);', r'''
 extern char lock[] asm("\"common/hypfs.c#hypfs_lock\"");
 extern char handlers[] asm("\"common/softirq.c#softirq_handlers\"");
@@ -69,6 +71,24 @@ class Contents(BuilderTest):
         headers = output_of("readelf", "-SW", self.build("--package", PACKAGE))
         self.assertIn(".livepatch.hooks.load", headers)
         self.assertNotRegex(headers, r"\.debug|\.text\.load|\.livepatch\.funcs")
+
+    def test_frames_cover_xen_and_the_sampler(self):
+        for suffix in (".gz", ".efi"):
+            payload = self.build("--xen", shipped(suffix))
+            frames = payload.with_suffix(".frames")
+            self.assertEqual(build_ids(frames)[".note.gnu.build-id"],
+                             build_ids(payload)[".note.gnu.build-id"])
+            value_of = {name: int(value, 16) for value, _, name in
+                        map(str.split, output_of("nm", frames).splitlines()) if int(value, 16)}
+            table = output_of("readelf", "--debug-dump=frames", frames)
+            starts = {int(start, 16) for start in re.findall(r"FDE .* pc=(\w+)", table)}
+            self.assertLessEqual({value_of["do_softirq"], value_of["domprof_load"]}, starts)
+            self.assertEqual(value_of["do_softirq"] & OFFSET_MASK,
+                             Image(shipped(suffix)).offset_of["do_softirq"])
+            # What agent/xen-frames.c looks for.
+            self.assertLessEqual({"_stext", "_etext", "cpu_info_size", "sampler_text",
+                                  "sampler_text_end", "idle_loop", "create_bounce_frame",
+                                  "clear_page_sse2", "__x86_return_thunk"}, set(value_of))
 
     def test_only_a_change_gives_a_new_payload(self):
         header = self.share / "include/number.h"
