@@ -72,7 +72,20 @@ $(BUILD)/lab-files/%: tests/lab/scenarios/%
 	@mkdir -p $(@D)
 	cp $< $@
 
-lab-files: all $(WORKLOADS) $(SCENARIOS)
+# These exist only in guests. Their flags are part of what the tests show.
+GUEST_CC = mkdir -p $(@D) && $(CC) -std=gnu11 $(WARNINGS) -O2 -fomit-frame-pointer -o $@ $<
+GUEST_PROGRAMS := $(addprefix $(BUILD)/guest-files/,tree tree32 calls calls-static)
+
+$(BUILD)/guest-files/%: tests/lab/programs/%.c
+	$(GUEST_CC)
+
+$(BUILD)/guest-files/%32: tests/lab/programs/%.c
+	$(GUEST_CC) -m32 -static
+
+$(BUILD)/guest-files/%-static: tests/lab/programs/%.c
+	$(GUEST_CC) -static
+
+lab-files: all $(WORKLOADS) $(SCENARIOS) $(GUEST_PROGRAMS)
 
 programs: lab-files $(UNIT_TESTS) $(BENCHMARKS)
 
@@ -101,7 +114,7 @@ bench: all $(BENCHMARKS)
 C_FILES = $(shell git ls-files -co --exclude-standard '*.[ch]' ':!tests/lab/qemu')
 SHELL_FILES = $(shell git grep -lE --untracked '^(\#!.*(/| )(ba)?sh$$|\# shellcheck shell)')
 TIDY_SRCS := $(wildcard agent/*.c agent/*/*.c decode/*/*.c hypervisor/*.c tests/*/*.c \
-                        tests/lab/workloads/*.c)
+                        tests/lab/workloads/*.c tests/lab/programs/*.c)
 
 lint: $(addprefix tidy/,$(TIDY_SRCS))
 	@clang-format --dry-run -Werror $(C_FILES)

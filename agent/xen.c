@@ -108,9 +108,9 @@ static void apply_cpuid_leaf(struct processor *processor, const xen_cpuid_leaf_t
     }
     /* Leaves come in order. */
     if (leaf->leaf == 0x80000001 && (leaf->c & CPUID_HAS_IBS))
-        processor->ibs_caps = IBS_CAPS_DEFAULT;
-    if (leaf->leaf == 0x8000001b && processor->ibs_caps && (leaf->a & IBS_CAP_FLAGS_VALID))
-        processor->ibs_caps = leaf->a;
+        processor->ibs_caps = ibs_capabilities(0);
+    if (leaf->leaf == IBS_CPUID_LEAF && processor->ibs_caps)
+        processor->ibs_caps = ibs_capabilities(leaf->a);
 }
 
 /* dom0's own CPUID is filtered, so ask Xen for the hardware's. */

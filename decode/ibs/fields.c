@@ -187,9 +187,7 @@ static uint64_t when(bool holds, uint64_t conditions)
 uint64_t ibs_traits(const struct processor *processor, bool is_ours)
 {
     const uint32_t id = MIN(processor->family, 0xffffU) << 8 | MIN(processor->model, 0xffU);
-    const uint32_t caps = processor->ibs_caps & IBS_CAP_FLAGS_VALID
-                              ? processor->ibs_caps & CAPABILITY_BITS
-                              : IBS_CAPS_DEFAULT;
+    const uint32_t caps = ibs_capabilities(processor->ibs_caps & CAPABILITY_BITS);
     uint64_t traits = caps | USUAL_TRAITS | when(caps & IBS_CAP_ZEN4, IBS_HAS_L3_SOURCE);
 
     for (size_t i = 0; i < G_N_ELEMENTS(processor_rules); i++) {

@@ -13,7 +13,7 @@
 
 #include <stdbool.h>
 
-/* Bits 0 to 19 of a set of conditions are enum ibs_capability. These traits have no CPUID bit. */
+/* Bits 0 to 19 of a set of conditions are the IBS_CAP_* bits. These traits have no CPUID bit. */
 #define IBS_IS_ZEN           (1ULL << 20)
 #define IBS_HAS_RESYNC       (1ULL << 21)
 #define IBS_HAS_LOAD_BANKS   (1ULL << 22)

@@ -98,7 +98,7 @@ class BesideTheWatchdog(scenario.Scenario):
     def test_counters_run_together(self):
         for event in "cycles", "instructions", "rc2", "timer":
             self.assert_whole("counters", "-e", event)
-            self.assertLessEqual(self.assert_truthful(self.samples("counters", "-e", event), 200), 0.01)
+            self.assertLessEqual(self.assert_truthful(self.samples("counters", "-e", event), 50), 0.01)
 
     def test_counter_totals_add_up(self):
         counters = self.report("counters", "domain")["counters"]
