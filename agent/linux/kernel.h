@@ -60,7 +60,7 @@ bool linux_kernel_refresh_modules(struct linux_kernel *kernel);
  */
 bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, struct code_name *name);
 
-/* The rule for unwinding from an address. Fails where linux_kernel_find_code() does. */
+/* The rule for unwinding from an address. Fails if there is none, or no code is known there. */
 bool linux_kernel_find_rule(struct linux_kernel *kernel, uint64_t guest_va,
                             struct unwind_rule *rule);
 

@@ -23,7 +23,10 @@ static const struct shape iret_inline = {"\x6a?\x51\x41\x53\x50\xb8????\x0f\x05"
 /* Xen enters a PV kernel with rcx and r11 below the interrupt's frame and any error code. */
 static const struct shape callback = {"\x59\x41\x5b", "2110"};
 static const struct shape fault_callback = {"\x59\x41\x5b", "3221"};
-static const struct shape jump = {"", "0"};
+/* The kernel patches a retpoline into a jump, which may have a fence. */
+static const struct shape retpoline = {"\xe8", "0000011111111111"};
+static const struct shape fenced_jump = {"\x0f\xae\xe8", "0000"};
+static const struct shape first_instruction = {"", "0"};
 
 static const struct stub {
     const char *prefix;
@@ -41,7 +44,11 @@ static const struct stub {
     {"xen_asm_exc_device_not_available", &callback, true},
     {"xen_asm_exc_general_protection", &fault_callback, true},
     {"xen_asm_exc_page_fault", &fault_callback, true},
-    {"__SCT__", &jump, false},
+    {"entry_SYSCALL_64_after_hwframe", &first_instruction, true},
+    {"__x86_indirect_thunk_", &retpoline, false},
+    {"__x86_indirect_thunk_", &fenced_jump, false},
+    {"__x86_indirect_thunk_", &first_instruction, false},
+    {"__SCT__", &first_instruction, false},
 };
 
 /* Fails unless the code has that shape, and the shape reaches to `offset`. */

@@ -62,20 +62,25 @@ static void mark_chain_end(const char *symbol, struct unwind_rule *rule)
         rule->kind = UNWIND_RULE_OUTERMOST_CALLER;
 }
 
+/*
+ * A retpoline returns to the start of a function, which looks like a call from the
+ * padding before it. So code without a rule does not count as code, nor does padding.
+ */
 static bool compile_core_rule(void *context, uint64_t va, struct unwind_rule *rule)
 {
     struct orc *orc = context;
     struct kernel_view view = fresh_view(orc);
     struct code_name name;
 
-    if (!kernel_image_find_code(orc->image, va, &name))
+    if (!kernel_image_find_code(orc->image, va, &name) ||
+        (name.symbol && g_str_has_prefix(name.symbol, "__pfx_")))
         return false;
     if (orc_stub_find(&view, &name, va, rule))
         return true;
     *rule = find_in(orc, &orc->core, va);
     if (rule->kind == UNWIND_RULE_LINUX_FRAME_POINTER && name.symbol)
         mark_chain_end(name.symbol, rule);
-    return true;
+    return rule->kind != UNWIND_RULE_UNKNOWN;
 }
 
 static bool compile_module_rule(void *context, uint64_t va, struct unwind_rule *rule)
@@ -90,7 +95,7 @@ static bool compile_module_rule(void *context, uint64_t va, struct unwind_rule *
                                     module->orc_count, NULL};
 
     *rule = find_in(orc, &table, va);
-    return true;
+    return rule->kind != UNWIND_RULE_UNKNOWN;
 }
 
 struct orc *orc_new(const struct kernel_view *view, const struct kernel_image *image,

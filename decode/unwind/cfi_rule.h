@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Turns one row of DWARF call frame information into a rule. Private to the CFI code. */
+/*
+ * Runs an entry's instructions up to an address. Private to the CFI code.
+ *
+ * libdw can do this too, but allocates for each register number and remembered
+ * state that it meets: ten bytes in a guest's file can cost it gigabytes.
+ */
 #pragma once
 
+#include "decode/unwind/cfi_section.h"
 #include "decode/unwind/unwind.h"
 
-#include <elfutils/libdw.h>
-
-/* `address` is the instruction's, on which the row of a PLT depends. */
-struct unwind_rule cfi_rule_compile(Dwarf_Frame *row, uint64_t address, bool is_32_bit);
+struct unwind_rule cfi_rule_compile(const struct cfi_entry *entry, uint64_t address);

@@ -24,6 +24,11 @@ static const char source[] =
     ".cfi_startproc; .cfi_undefined IP; nop; .cfi_endproc; outermost:\n"
     "bare: nop\n"
     "other_register: .cfi_startproc; .cfi_def_cfa 3, W; nop; .cfi_endproc\n"
+    "#ifndef SMALL\n"
+    "greedy: .cfi_startproc; .cfi_undefined 100000000; .rept 999; .cfi_remember_state; .endr\n"
+    "nop; .cfi_endproc\n"
+    "lengthy: .cfi_startproc; .rept 2000; nop; .cfi_adjust_cfa_offset W; .endr; deep: nop\n"
+    ".cfi_endproc\n#endif\n"
     "call elsewhere@PLT\n";
 
 struct program {
@@ -107,6 +112,8 @@ static void every_kind_of_table_gives_the_same_walk(G_GNUC_UNUSED void **state)
         assert_false(cfi_table_find(program.cfi, UINT64_MAX, &rule));
         assert_true(cfi_table_find(program.cfi, offset_of(program.file, "other_register"), &rule));
         assert_int_equal(rule.kind, UNWIND_RULE_UNKNOWN);
+        assert_true(cfi_table_find(program.cfi, offset_of(program.file, "greedy"), &rule));
+        assert_int_equal(rule.kind, UNWIND_RULE_UNKNOWN);
         release(program);
     }
 }
@@ -155,11 +162,39 @@ static void section_headers_are_not_needed(G_GNUC_UNUSED void **state)
     release(program);
 }
 
+static void an_entry_with_a_missing_page_gives_no_rule(G_GNUC_UNUSED void **state)
+{
+    const struct program program = build("");
+    const uint64_t deep = offset_of(program.file, "deep");
+    g_autofree char *bytes = NULL;
+    size_t size;
+    size_t refused = 0;
+
+    assert_true(g_file_get_contents("a", &bytes, &size, NULL));
+    for (size_t page = PAGE_BYTES; page < size; page += PAGE_BYTES) {
+        g_autofree char *damaged = g_memdup2(bytes, size);
+
+        memset(damaged + page, 0, MIN(size - page, PAGE_BYTES));
+
+        g_autoptr(ElfFile) copy = elf_file_from_memory("copy", damaged, size, NULL);
+        struct cfi_table *cfi = cfi_table_new(copy);
+        struct unwind_rule rule;
+
+        if (cfi && cfi_table_find(cfi, deep, &rule))
+            assert_int_equal(rule.cfa.offset, 2001 * 8);
+        else
+            refused++;
+        cfi_table_free(cfi);
+    }
+    assert_in_range(refused, 2, 4);
+    release(program);
+}
+
 /* Mostly for the sanitizers. */
 static void damage_is_survived(G_GNUC_UNUSED void **state)
 {
-    static const char *const builds[] = {"-Wl,-z,noseparate-code",
-                                         "-Wl,-z,noseparate-code -m32 -DDEBUG_FRAME"};
+    static const char *const builds[] = {"-DSMALL -Wl,-z,noseparate-code",
+                                         "-DSMALL -Wl,-z,noseparate-code -m32 -DDEBUG_FRAME"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(builds); i++) {
         const struct program program = build(builds[i]);
@@ -187,6 +222,7 @@ int main(void)
         scratch_test(every_kind_of_table_gives_the_same_walk),
         scratch_test(a_plt_entry_pushes_halfway),
         scratch_test(section_headers_are_not_needed),
+        scratch_test(an_entry_with_a_missing_page_gives_no_rule),
         scratch_test(damage_is_survived),
     };
 

@@ -194,8 +194,7 @@ static void an_unknown_format_gives_no_rules(G_GNUC_UNUSED void **state)
     struct unwind_rule rule;
 
     boot(&(struct format){.leaf = 0x301, .kinds = {0x015}}, NULL);
-    assert_true(orc_find_rule(orc, FUNCTION(SAVES_BP), &rule));
-    assert_int_equal(rule.kind, UNWIND_RULE_UNKNOWN);
+    assert_false(orc_find_rule(orc, FUNCTION(SAVES_BP), &rule));
     shut_down();
 }
 
@@ -209,7 +208,7 @@ static void a_table_of_noise_is_read_within_bounds(G_GNUC_UNUSED void **state)
         *(uint32_t *)fake_linux_at(guest, va) = g_rand_int(random);
     for (int i = 0; i < FAKE_FUNCTION_COUNT; i++) {
         guest->reads = 0;
-        assert_in_range(walk_from(FUNCTION(i), TASK_STACK, TASK_VA(8)).count, 1, 1);
+        assert_int_equal(walk_from(FUNCTION(i), TASK_STACK, TASK_VA(8)).count, 1);
         assert_in_range(guest->reads, 0, 8);
     }
     shut_down();
@@ -232,6 +231,8 @@ static void the_stubs_around_xen_are_passed(G_GNUC_UNUSED void **state)
         {"xen_hypercall_sched_op", CODE("QAS\xb8\x1d\0\0\0\x0f\x05\x41[Y\xc3"), 13, 0,
          UNWIND_WHOLE},
         {"xen_hypercall_sched_op", CODE("\xb8\x1d\0\0\0\x0f\x01\xd9\xc3"), 5, 0, UNWIND_WHOLE},
+        {"__x86_indirect_thunk_rax", CODE("\xe8\x01\0\0\0"), 6, 1, UNWIND_WHOLE},
+        {"__x86_indirect_thunk_rax", CODE("\xff\xe0"), 0, 0, UNWIND_WHOLE},
         {"xen_hypercall_iret", CODE("QASP\xb8\x17\0\0\0\x0f\x05"), 11, 4, UNWIND_ENTERED},
         {"xen_iret", CODE("j\0QASP\xb8\x17\0\0\0\x0f\x05"), 13, 4, UNWIND_ENTERED},
         {"xen_entry_SYSCALL_64", CODE("YA["), 0, 2, UNWIND_ENTERED},
@@ -249,6 +250,24 @@ static void the_stubs_around_xen_are_passed(G_GNUC_UNUSED void **state)
         assert_int_equal(walk_from(STUB + stubs[i].offset, TASK_STACK, 0).end, stubs[i].end);
         shut_down();
     }
+}
+
+static void a_retpolines_target_is_no_caller(G_GNUC_UNUSED void **state)
+{
+    boot(&formats[2], "__pfx_target");
+    for (int i = 0; i < 2; i++) {
+        struct orc_entry *entries = fake_linux_at(guest, ENTRIES);
+
+        /* The table then starts before the padding. */
+        *(int32_t *)fake_linux_at(guest, ADDRESSES) = (int32_t)(STUB - ADDRESSES);
+        entries[0] = entries[1];
+        words[0] = i ? STUB + FAKE_FUNCTION_SIZE : FUNCTION(UNDEFINED + 1);
+
+        const struct chain chain = walk_from(FUNCTION(1), TASK_STACK, 0);
+
+        assert_chain(&chain, UNWIND_CUT, FUNCTION(1));
+    }
+    shut_down();
 }
 
 static void frame_pointers_lead_through_an_interrupt(G_GNUC_UNUSED void **state)
@@ -296,6 +315,7 @@ int main(void)
         cmocka_unit_test(an_unknown_format_gives_no_rules),
         cmocka_unit_test(a_table_of_noise_is_read_within_bounds),
         cmocka_unit_test(the_stubs_around_xen_are_passed),
+        cmocka_unit_test(a_retpolines_target_is_no_caller),
         cmocka_unit_test(frame_pointers_lead_through_an_interrupt),
         cmocka_unit_test(a_modules_rules_leave_with_it),
     };
