@@ -17,11 +17,19 @@ struct user_task {
 };
 
 struct user_code {
-    /* Equal exactly for the same byte of the same file (or JIT symbol), so it can key a cache. */
+    /*
+     * Equal only for the same byte of the same file (or JIT symbol) in one guest, so it can key a
+     * cache. It is never 0, and changes when a file's names have been read anew.
+     */
     uint64_t key;
-    uint64_t file_offset;
+    uint64_t file_offset;  /* The address itself, for "[jit]" and "[anon]" code. */
     struct cfi_table *cfi; /* By file offset; NULL if there is none, or it was not asked for. */
     bool is_32_bit;
+
+    /* Private, and borrowed like `cfi`. */
+    struct program *program;
+    const char *jit_symbol;
+    uint64_t jit_start;
 };
 
 struct programs;

@@ -85,24 +85,23 @@ static bool is_program(const Elf64_Ehdr *start)
            !has_huge_section_count && (is_wide ? start->e_phnum : narrow.e_phnum) <= MAX_SEGMENTS;
 }
 
-/* Takes either `fd` or `copy`. */
-static struct elf_file *begin(const char *name, int fd, void *copy, size_t size, GError **error)
+/* Takes `fd`, unless there are `bytes`, which it borrows. */
+static struct elf_file *begin(const char *name, int fd, void *bytes, size_t size, GError **error)
 {
     g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
     Elf64_Ehdr start = {0};
 
     file->name = g_strdup(name);
     file->fd = fd;
-    file->copy = copy;
     file->code_segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
-    if (size >= sizeof(start) && copy)
-        memcpy(&start, copy, sizeof(start));
+    if (size >= sizeof(start) && bytes)
+        memcpy(&start, bytes, sizeof(start));
     else if (size >= sizeof(start) && pread(fd, &start, sizeof(start), 0) != sizeof(start))
         start.e_ident[EI_MAG0] = 0;
 
     elf_version(EV_CURRENT);
     if (is_program(&start))
-        file->elf = copy ? elf_memory(copy, size) : elf_begin(fd, ELF_C_READ, NULL);
+        file->elf = bytes ? elf_memory(bytes, size) : elf_begin(fd, ELF_C_READ, NULL);
     if (elf_kind(file->elf) != ELF_K_ELF) {
         (void)failure(error, "%s is not a little-endian ELF program", name);
         return NULL;
@@ -126,7 +125,17 @@ struct elf_file *elf_file_open(const char *path, GError **error)
 struct elf_file *elf_file_from_memory(const char *name, const void *bytes, size_t size,
                                       GError **error)
 {
-    return begin(name, -1, g_memdup2(bytes, size), size, error);
+    g_autofree void *copy = g_memdup2(bytes, size);
+    struct elf_file *file = elf_file_in_place(name, copy, size, error);
+
+    if (file)
+        file->copy = g_steal_pointer(&copy);
+    return file;
+}
+
+struct elf_file *elf_file_in_place(const char *name, void *bytes, size_t size, GError **error)
+{
+    return begin(name, -1, bytes, size, error);
 }
 
 void elf_file_free(struct elf_file *file)

@@ -29,6 +29,8 @@ struct elf_file *elf_file_open(const char *path, GError **error);
 /* The bytes are copied. */
 struct elf_file *elf_file_from_memory(const char *name, const void *bytes, size_t size,
                                       GError **error);
+/* The bytes must outlive the result, and libelf may write to them. */
+struct elf_file *elf_file_in_place(const char *name, void *bytes, size_t size, GError **error);
 /* Accepts NULL. */
 void elf_file_free(struct elf_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)

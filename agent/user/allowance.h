@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What one guest's user code may cost. Work is counted in bytes read, and a read
+ * counts as at least a page. A guest that uses its allowance up loses only names.
+ */
+#pragma once
+
+#include "agent/linux/reader.h"
+
+/* The most that one load takes from one file. */
+#define ALLOWANCE_MAX_LOAD_BYTES (UINT64_C(24) << 20)
+
+/* Caches are swept this often, and when they are full drop what has lain unused this long. */
+#define SWEEP_ROUNDS 16
+/* They drop it in any case after this long. */
+#define KEEP_ROUNDS 1024
+
+struct allowance {
+    struct kernel_reader reader;
+    uint64_t round;      /* From 1. */
+    uint64_t held_bytes; /* Of symbols and call frame information. */
+};
+
+void allowance_init(struct allowance *allowance, const struct linux_kernel *kernel);
+
+void allowance_begin_round(struct allowance *allowance);
+
+/* If not, the few reads that are left serve the sampled addresses of known files. */
+bool allowance_has_spare_reads(const struct allowance *allowance);
+
+bool allowance_memory_is_full(const struct allowance *allowance);
+
+/* Whether that many bytes may be read and parsed now. Charges for the parsing. */
+bool allowance_grant_load(struct allowance *allowance, uint64_t bytes);
+
+void allowance_charge(struct allowance *allowance, uint64_t bytes);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An ELF file in a guest, of which only the parts that serve one purpose are fetched. */
+#pragma once
+
+#include "agent/user/allowance.h"
+#include "agent/user/file-copy.h"
+#include "decode/symbols/elf_file.h"
+
+/* From the best outcome to the worst. */
+enum fetch_result {
+    FETCH_WHOLE,
+    FETCH_REFUSED,   /* The file is not of this kind, or is over a limit. */
+    FETCH_HOLES,     /* Some of it is not in the guest's memory now. */
+    FETCH_POSTPONED, /* The allowance does not cover it now. */
+};
+
+enum guest_elf_parts {
+    GUEST_ELF_HEADERS, /* The segments and the build-id, which the others include. */
+    GUEST_ELF_SYMBOLS,
+    GUEST_ELF_FRAMES,
+};
+
+struct guest_elf {
+    struct elf_file *file; /* NULL if not even the headers could be had. */
+    uint64_t fetched_bytes;
+    bool has_whole_symtab;
+    struct file_copy *copy;
+};
+
+/* Sections that were not fetched appear empty. Clear `elf` whatever the result. */
+enum fetch_result guest_elf_fetch(struct guest_elf *elf, struct allowance *allowance,
+                                  const struct file_source *source, enum guest_elf_parts parts);
+
+/* Accepts a zeroed one, and leaves it so. */
+void guest_elf_clear(struct guest_elf *elf);
+
+/* Makes a section appear empty. Accepts NULL. */
+void guest_elf_hide(Elf_Scn *section);

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/user/program.h"
+
+#include <string.h>
+
+#include "decode/symbols/elf_search.h"
+#include "decode/symbols/elf_symbols.h"
+
+#define FIRST_RETRY_ROUNDS 4
+#define LAST_RETRY_ROUNDS  256
+
+/* The tables of files in dom0 are not seen here, so their cost is estimated from the code. */
+#define CODE_BYTES_PER_TABLE_BYTE 4
+#define MAX_ESTIMATE_BYTES        (UINT64_C(4) << 20)
+
+/* Rules that are compiled from frames are kept beside them. */
+#define HELD_PER_FRAME_BYTE 2
+
+static void finish_part(struct program *program, const struct program_loader *loader,
+                        struct program_part *part, enum fetch_result result, uint64_t held_bytes)
+{
+    *part = (struct program_part){.tried = true, .result = result, .held_bytes = held_bytes};
+    loader->allowance->held_bytes += held_bytes;
+    if (result >= FETCH_HOLES) {
+        program->tried_cached_pages = program->source.inode.cached_pages;
+        program->retry_round = loader->allowance->round + program->retry_wait_rounds + 1;
+    }
+}
+
+static void forget_part(const struct program_loader *loader, struct program_part *part)
+{
+    loader->allowance->held_bytes -= part->held_bytes;
+    *part = (struct program_part){0};
+}
+
+static uint64_t estimate_table_bytes(const struct program *program)
+{
+    uint64_t bytes = 0;
+
+    for (guint i = 0; i < program->code_segments->len && bytes < MAX_ESTIMATE_BYTES; i++)
+        bytes += g_array_index(program->code_segments, GElf_Phdr, i).p_filesz /
+                 CODE_BYTES_PER_TABLE_BYTE;
+    return MIN(bytes, MAX_ESTIMATE_BYTES);
+}
+
+/* The same build in dom0, or NULL. The guest chose the path, so it may not climb out of symfs. */
+static struct elf_file *open_twin(const struct program *program, const char *symfs)
+{
+    if (!program->build_id)
+        return NULL;
+    if (symfs && program->path[0] == '/' && !strstr(program->path, "/../")) {
+        g_autofree char *path = g_strconcat(symfs, program->path, NULL);
+        g_autoptr(ElfFile) twin = elf_file_open(path, NULL);
+
+        if (twin && elf_file_check_build_id(twin, program->build_id, NULL))
+            return g_steal_pointer(&twin);
+    }
+    return elf_search_program(program->build_id);
+}
+
+static void load_headers(struct program *program, const struct program_loader *loader)
+{
+    struct guest_elf elf;
+    const enum fetch_result result =
+        guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_HEADERS);
+    uint64_t held_bytes = 0;
+    GElf_Ehdr header;
+
+    if (elf.file && gelf_getehdr(elf.file->elf, &header)) {
+        program->is_elf = true;
+        program->is_32_bit = header.e_machine == EM_386;
+        program->build_id = g_strdup(elf.file->build_id);
+        program->code_segments = g_array_ref(elf.file->code_segments);
+        held_bytes = program->code_segments->len * sizeof(GElf_Phdr);
+    }
+    finish_part(program, loader, &program->headers_part, result, held_bytes);
+    guest_elf_clear(&elf);
+}
+
+/* Frames with holes are not used: an entry that is cut short would still parse, and mislead. */
+static void load_frames(struct program *program, const struct program_loader *loader)
+{
+    struct guest_elf *elf = &program->frames_file;
+    enum fetch_result result =
+        guest_elf_fetch(elf, loader->allowance, &program->source, GUEST_ELF_FRAMES);
+
+    if (result != FETCH_WHOLE)
+        guest_elf_clear(elf);
+    if (result == FETCH_HOLES || result == FETCH_REFUSED) {
+        elf->file = open_twin(program, loader->symfs);
+        elf->fetched_bytes = estimate_table_bytes(program);
+        if (elf->file)
+            result = allowance_grant_load(loader->allowance, elf->fetched_bytes) ? FETCH_WHOLE
+                                                                                 : FETCH_POSTPONED;
+    }
+    if (result == FETCH_WHOLE)
+        program->cfi = cfi_table_new(elf->file);
+    if (!program->cfi)
+        guest_elf_clear(elf);
+    finish_part(program, loader, &program->frames_part, result,
+                elf->fetched_bytes * HELD_PER_FRAME_BYTE);
+}
+
+static void load_symbols(struct program *program, const struct program_loader *loader)
+{
+    struct guest_elf elf;
+    enum fetch_result result =
+        guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_SYMBOLS);
+    uint64_t held_bytes = elf.fetched_bytes;
+
+    if (elf.has_whole_symtab) {
+        program->symbols = elf_symbols_read(elf.file, NULL);
+    } else if (result != FETCH_POSTPONED) {
+        g_autoptr(ElfFile) twin = open_twin(program, loader->symfs);
+        Elf_Scn *partial = elf.file ? elf_file_section(elf.file, SHT_SYMTAB) : NULL;
+
+        if (partial) {
+            program->partial_symbols = elf_symbols_read(elf.file, NULL);
+            guest_elf_hide(partial);
+        }
+        if (twin || elf.file)
+            program->symbols = elf_search_symbols(twin ? twin : elf.file, loader->symfs);
+        if (twin && elf_file_section(twin, SHT_SYMTAB))
+            result = FETCH_WHOLE;
+        if (program->build_id) {
+            held_bytes += estimate_table_bytes(program);
+            allowance_charge(loader->allowance, estimate_table_bytes(program));
+        }
+    }
+    finish_part(program, loader, &program->symbols_part, result, held_bytes);
+    guest_elf_clear(&elf);
+}
+
+static void forget_symbols(struct program *program, const struct program_loader *loader)
+{
+    g_clear_pointer(&program->symbols, symtab_free);
+    g_clear_pointer(&program->partial_symbols, symtab_free);
+    forget_part(loader, &program->symbols_part);
+}
+
+void program_prepare(struct program *program, const struct program_loader *loader)
+{
+    if (!program->headers_part.tried)
+        load_headers(program, loader);
+    if (loader->with_cfi && program->is_elf && !program->frames_part.tried)
+        load_frames(program, loader);
+}
+
+static bool may_do_better(const struct program *program, const struct program_part *part)
+{
+    return part->result == FETCH_POSTPONED ||
+           (part->result == FETCH_HOLES &&
+            program->source.inode.cached_pages > program->tried_cached_pages);
+}
+
+bool program_retry(struct program *program, const struct program_loader *loader)
+{
+    const bool headers = may_do_better(program, &program->headers_part);
+    const bool symbols = may_do_better(program, &program->symbols_part);
+    const bool frames = may_do_better(program, &program->frames_part);
+
+    /* With its memory full, the guest would lose the names that it has and get none back. */
+    if (!(headers || symbols || frames) || loader->allowance->round < program->retry_round ||
+        allowance_memory_is_full(loader->allowance))
+        return false;
+    program->retry_wait_rounds =
+        CLAMP(program->retry_wait_rounds * 2, FIRST_RETRY_ROUNDS, LAST_RETRY_ROUNDS);
+    if (headers)
+        forget_part(loader, &program->headers_part);
+    if (frames)
+        forget_part(loader, &program->frames_part);
+    if (symbols)
+        forget_symbols(program, loader);
+    return headers || symbols;
+}
+
+const char *program_find_symbol(struct program *program, const struct program_loader *loader,
+                                uint64_t file_offset, uint64_t *start)
+{
+    if (program->is_elf && !program->symbols_part.tried)
+        load_symbols(program, loader);
+
+    const char *name = program->symbols ? symtab_find(program->symbols, file_offset, start) : NULL;
+
+    if (!name && program->partial_symbols)
+        name = symtab_find(program->partial_symbols, file_offset, start);
+    return name;
+}
+
+void program_find_extent(const struct program *program, uint64_t file_offset, uint64_t *start,
+                         uint64_t *end)
+{
+    const uint64_t page_mask = GUEST_PAGE_BYTES - 1;
+    uint64_t first = file_offset;
+    uint64_t last = file_offset;
+
+    for (guint i = 0; program->is_elf && i < program->code_segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(program->code_segments, GElf_Phdr, i);
+
+        if (segment->p_filesz <= FILE_COPY_MAX_BYTES && file_offset >= segment->p_offset &&
+            file_offset - segment->p_offset < segment->p_filesz) {
+            first = segment->p_offset;
+            last = first + segment->p_filesz - 1;
+        }
+    }
+    *start = first & ~page_mask;
+    *end = (last | page_mask) + 1;
+}
+
+void program_clear(struct program *program, const struct program_loader *loader)
+{
+    forget_symbols(program, loader);
+    forget_part(loader, &program->frames_part);
+    forget_part(loader, &program->headers_part);
+    cfi_table_free(program->cfi);
+    guest_elf_clear(&program->frames_file);
+    g_clear_pointer(&program->code_segments, g_array_unref);
+    g_free(program->build_id);
+    g_free(program->path);
+}
