@@ -66,14 +66,18 @@ static void mark_chain_end(const char *symbol, struct unwind_rule *rule)
  * A retpoline returns to the start of a function, which looks like a call from the
  * padding before it. So code without a rule does not count as code, nor does padding.
  */
+static bool is_padding(const struct code_name *name)
+{
+    return name->symbol && g_str_has_prefix(name->symbol, "__pfx_");
+}
+
 static bool compile_core_rule(void *context, uint64_t va, struct unwind_rule *rule)
 {
     struct orc *orc = context;
     struct kernel_view view = fresh_view(orc);
     struct code_name name;
 
-    if (!kernel_image_find_code(orc->image, va, &name) ||
-        (name.symbol && g_str_has_prefix(name.symbol, "__pfx_")))
+    if (!kernel_image_find_code(orc->image, va, &name) || is_padding(&name))
         return false;
     if (orc_stub_find(&view, &name, va, rule))
         return true;
@@ -87,8 +91,9 @@ static bool compile_module_rule(void *context, uint64_t va, struct unwind_rule *
 {
     struct orc *orc = context;
     const struct module_record *module = orc->modules ? module_list_find(orc->modules, va) : NULL;
+    struct code_name name;
 
-    if (!module)
+    if (!module || !module_list_find_code(orc->modules, va, &name) || is_padding(&name))
         return false;
 
     const struct orc_table table = {module->orc_addresses_va, module->orc_entries_va,

@@ -277,12 +277,12 @@ static void frame_pointers_lead_through_an_interrupt(G_GNUC_UNUSED void **state)
     irq_words[1] = FUNCTION(1) + 1;
     save_registers(words, (struct unwind_registers){FUNCTION(2), TASK_VA(21), TASK_VA(22)},
                    KERNEL_CS);
-    words[23] = STUB + 1;
+    words[23] = STUB + 9;
     save_registers(words + 24, user, PV_CS);
 
     const struct chain chain = walk_from(FUNCTION(0), IRQ_STACK, IRQ_STACK);
 
-    assert_chain(&chain, UNWIND_ENTERED, FUNCTION(0), FUNCTION(1) + 1, FUNCTION(2), STUB + 1);
+    assert_chain(&chain, UNWIND_ENTERED, FUNCTION(0), FUNCTION(1) + 1, FUNCTION(2), STUB + 9);
     assert_memory_equal(&chain.registers, &user, sizeof(user));
     shut_down();
 }

@@ -3,7 +3,9 @@
  * Real stacks: this process steps through its own code and the C library's, and
  * keeps a copy of its stack at each instruction.
  */
+#ifndef __clang__
 #pragma GCC optimize("O2", "omit-frame-pointer", "no-optimize-sibling-calls")
+#endif
 
 #include "tests/support/program.h"
 #include "tests/support/unwind-chain.h"
@@ -230,7 +232,7 @@ static void a_realigned_frame(G_GNUC_UNUSED void **state)
 
 static void a_signal_handler(G_GNUC_UNUSED void **state)
 {
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise_signal();
     assert_int_equal(check_snapshots(5), 0);
 }
