@@ -2,15 +2,15 @@
 /* Gives each sampled address a location in the recording, named as far as is certain. */
 #pragma once
 
-#include "agent/control.h"
-#include "agent/linux/kernel.h"
+#include "agent/user/programs.h"
+#include "agent/xen-symbols.h"
 #include "decode/base/u64map.h"
 #include "decode/recording/writer.h"
 
 /* What all domains share: Xen's code, and addresses that have no name. */
 struct code;
 
-/* One guest's kernel code. Zeroed, it has no kernel yet. */
+/* One guest's code. Zeroed, it has no kernel yet. */
 struct guest_code {
     struct linux_kernel *kernel;
     uint64_t entry_va;
@@ -18,21 +18,46 @@ struct guest_code {
     struct u64map module_locations;
     uint64_t modules_round; /* When the module list was last read. */
 
+    struct programs *programs;
+    struct u64map user_locations;
+    uint64_t programs_round;
+
     /* Locations in a kernel that is not learned yet, to be named when it is. */
     uint64_t early_entry_va;
     struct u64map early_locations;
 };
 
-struct code *code_new(struct writer *writer, struct control *control);
+/* An address of one sample. */
+struct place {
+    struct guest_code *guest;
+    uint64_t entry_va; /* Of the kernel that the vCPU was running, or 0. */
+    enum mode mode;
+    uint64_t ip;
+    bool has_user_code;
+    struct user_code user_code;
+};
+
+/* All are borrowed; `symfs` may be NULL. */
+struct code *code_new(struct writer *writer, struct xen_symbols *xen_symbols, const char *symfs,
+                      bool with_stacks);
 
 /* Accepts NULL. */
 void code_free(struct code *code);
 
-/* Call before each pass over the rings: modules may have changed since the last. */
+/* Call before each pass over the rings: modules and programs may have changed since the last. */
 void code_begin_round(struct code *code);
 
-uint32_t code_locate(struct code *code, struct guest_code *guest, uint64_t entry_va, enum mode mode,
-                     uint64_t ip);
+/* Each is ready for this round; or NULL if the place's kernel is not the one that is known. */
+struct linux_kernel *code_kernel(struct code *code, const struct place *place);
+struct programs *code_programs(struct code *code, const struct place *place);
+
+uint32_t code_locate(struct code *code, const struct place *place);
+
+/* A location that stands for the frames that could not be found. */
+uint32_t code_locate_cut(struct code *code, enum mode mode);
+
+/* Equal for two places in one function, and 0 where none is known. Slow. */
+uint64_t code_function(struct code *code, const struct place *place);
 
 /* Takes the kernel over. `code` may be NULL while no address has been located. */
 void guest_code_set_kernel(struct guest_code *guest, struct code *code,

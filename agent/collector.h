@@ -2,7 +2,7 @@
 /* Drains the rings into a recording, and accounts for every sample that the sampler took. */
 #pragma once
 
-#include "agent/guests.h"
+#include "agent/attribution.h"
 #include "agent/sampler.h"
 
 struct collector_totals {
@@ -13,9 +13,8 @@ struct collector_totals {
 
 struct collector;
 
-/* All are borrowed. */
-struct collector *collector_new(struct sampler *sampler, struct guests *guests,
-                                struct writer *writer, const struct event *events,
+/* The sampler is borrowed, and so is all that the setup points to. */
+struct collector *collector_new(struct sampler *sampler, const struct attribution_setup *setup,
                                 uint32_t event_count);
 
 /* Accepts NULL. */
@@ -23,6 +22,9 @@ void collector_free(struct collector *collector);
 
 /* One pass over the rings. *fill is how full the fullest was, from 0 to 1. */
 bool collector_drain(struct collector *collector, double *fill, GError **error);
+
+/* Whether that pass left samples for the next. */
+bool collector_is_behind(const struct collector *collector);
 
 /* After the last pass: records the losses that no ring had room to tell of. */
 void collector_settle(struct collector *collector, uint64_t time_ns);

@@ -9,20 +9,38 @@
 #define LEAST_DEFAULT_KIB 64U
 #define MOST_DEFAULT_KIB  1024U
 
+#define DEFAULT_STACK_KIB     8U
+#define STACKS_RING_KIB       4096U
+#define LEAST_STACKS_RING_KIB 256U
+
 #define PAGE_KIB             (DOMPROF_PAGE_BYTES / 1024)
 #define MAX_DURATION_SECONDS 1e9
 
 static bool parse_ring_size(struct record_options *options, const char *text, GError **error)
 {
     const uint64_t wanted_kib = events_most_rate_hz(&options->events) * RING_BYTES_PER_HZ / 1024;
-    uint64_t kib = CLAMP(wanted_kib, LEAST_DEFAULT_KIB, MOST_DEFAULT_KIB);
+    const bool stacks = options->user_stack_bytes > 0;
+    uint64_t kib =
+        stacks ? STACKS_RING_KIB : CLAMP(wanted_kib, LEAST_DEFAULT_KIB, MOST_DEFAULT_KIB);
 
-    if (text && !parse_number("-m", text, 1, (uint64_t)DOMPROF_MAX_RING_PAGES * PAGE_KIB, "KiB",
-                              &kib, error))
+    if (text &&
+        !parse_number(stacks ? "with -g, -m" : "-m", text, stacks ? LEAST_STACKS_RING_KIB : 1,
+                      (uint64_t)DOMPROF_MAX_RING_PAGES * PAGE_KIB, "KiB", &kib, error))
         return false;
     options->ring_pages = 1;
     while ((uint64_t)options->ring_pages * PAGE_KIB < kib)
         options->ring_pages *= 2;
+    return true;
+}
+
+static bool parse_stack_size(struct record_options *options, const char *text, GError **error)
+{
+    uint64_t kib = DEFAULT_STACK_KIB;
+
+    if (text &&
+        !parse_number("--stack-size", text, 1, DOMPROF_MAX_STACK_BYTES / 1024, "KiB", &kib, error))
+        return false;
+    options->user_stack_bytes = (uint32_t)kib * 1024;
     return true;
 }
 
@@ -57,6 +75,7 @@ bool record_options_parse(struct record_options *options, int argc, const char *
     g_autofree char *period = NULL;
     g_autofree char *ring_size = NULL;
     g_autofree char *duration = NULL;
+    g_autofree char *stack_size = NULL;
     int stacks = 0, all_cpus = 0;
     const struct poptOption table[] = {
         {"event", 'e', POPT_ARG_ARGV, &event_lists, 0,
@@ -75,7 +94,11 @@ bool record_options_parse(struct record_options *options, int argc, const char *
         {"output", 'o', POPT_ARG_STRING, &options->output, 0,
          "the recording (default: " RECORDING_DEFAULT_PATH ")", "FILE"},
         {"quiet", 'q', POPT_ARG_NONE, &options->quiet, 0, "show no progress", NULL},
-        {NULL, 'g', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &stacks, 0, NULL, NULL},
+        {NULL, 'g', POPT_ARG_NONE, &stacks, 0, "record call stacks", NULL},
+        {"stack-size", 0, POPT_ARG_STRING, &stack_size, 0,
+         "as -g, with this much of a user's stack (default: 8)", "KIB"},
+        {"symfs", 0, POPT_ARG_STRING, &options->symfs, 0,
+         "look here too for guests' programs and their debug files", "DIR"},
         /* From perf's habit: it is what happens anyway. */
         {"all-cpus", 'a', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &all_cpus, 0, NULL, NULL},
         POPT_TABLEEND,
@@ -83,8 +106,10 @@ bool record_options_parse(struct record_options *options, int argc, const char *
 
     if (!command_parse_options(argc, argv, table, "[-- COMMAND...]", &options->command, error))
         return false;
-    if (stacks)
-        return misuse(error, "this version records no call stacks; leave -g out");
+    if ((stacks || stack_size) && !parse_stack_size(options, stack_size, error))
+        return false;
+    if (options->symfs && !g_file_test(options->symfs, G_FILE_TEST_IS_DIR))
+        return failure(error, "--symfs takes a folder, and %s is none", options->symfs);
     if (!options->output)
         options->output = g_strdup(RECORDING_DEFAULT_PATH);
 
@@ -101,6 +126,7 @@ void record_options_clear(struct record_options *options)
     g_strfreev(options->domains);
     g_strfreev(options->command);
     g_free(options->cpu_list);
+    g_free(options->symfs);
     g_free(options->output);
 }
 

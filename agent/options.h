@@ -8,9 +8,11 @@
 struct record_options {
     struct events events;
     uint32_t ring_pages;
-    char **domains;      /* NULL for all. */
-    char *cpu_list;      /* NULL for all. */
-    int64_t duration_us; /* 0 for no limit. */
+    uint32_t user_stack_bytes; /* 0 without -g. */
+    char *symfs;               /* Or NULL. */
+    char **domains;            /* NULL for all. */
+    char *cpu_list;            /* NULL for all. */
+    int64_t duration_us;       /* 0 for no limit. */
     char *output;
     char **command; /* May be empty. */
     int quiet;

@@ -21,6 +21,7 @@ typedef struct recorder {
     struct status status;
     struct xen *xen;
     struct sampler *sampler;
+    struct xen_frames *xen_frames;
     struct guests *guests;
     struct writer *writer;
     struct collector *collector;
@@ -35,6 +36,7 @@ static void recorder_clear(struct recorder *recorder)
     guests_free(recorder->guests);
     collector_free(recorder->collector);
     writer_free(recorder->writer);
+    xen_frames_free(recorder->xen_frames);
     sampler_free(recorder->sampler);
     xen_close(recorder->xen);
 }
@@ -58,8 +60,11 @@ static bool prepare(struct recorder *recorder, GError **error)
         !events_check(&options->events, &recorder->xen->processor, error) ||
         !selection_check(options->domains, recorder->xen, error) ||
         !(recorder->sampler = sampler_load(recorder->xen, error)) ||
-        !sampler_open_session(recorder->sampler, &options->events, options->ring_pages, cpus,
-                              error))
+        !sampler_open_session(recorder->sampler, &options->events, options->ring_pages,
+                              options->user_stack_bytes, cpus, error))
+        return false;
+    if (options->user_stack_bytes &&
+        !(recorder->xen_frames = xen_frames_open(recorder->sampler->payload_path, error)))
         return false;
 
     recorder->guests = guests_new(recorder->xen, recorder->sampler->control, options->domains);
@@ -95,8 +100,16 @@ static bool start(struct recorder *recorder, GError **error)
                                      options->events.count, error);
     if (!recorder->writer)
         return false;
-    recorder->collector = collector_new(recorder->sampler, recorder->guests, recorder->writer,
-                                        options->events.described, options->events.count);
+    recorder->collector = collector_new(recorder->sampler,
+                                        &(struct attribution_setup){
+                                            .writer = recorder->writer,
+                                            .control = recorder->sampler->control,
+                                            .guests = recorder->guests,
+                                            .events = options->events.described,
+                                            .symfs = options->symfs,
+                                            .xen_frames = recorder->xen_frames,
+                                        },
+                                        options->events.count);
     return true;
 }
 
@@ -134,7 +147,7 @@ static bool run(struct recorder *recorder, GError **error)
     if (!ending_start(recorder->ending, options->duration_us, options->command, error))
         return false;
 
-    while (!ending_wait(recorder->ending, poll_us)) {
+    while (!ending_wait(recorder->ending, collector_is_behind(recorder->collector) ? 0 : poll_us)) {
         if (sampler_was_removed(recorder->sampler))
             return failure(error, "the sampler was removed from Xen, as `xen-livepatch replace` "
                                   "does; the recording is whole up to then");
@@ -158,12 +171,18 @@ static bool run(struct recorder *recorder, GError **error)
 static bool stop(struct recorder *recorder, GError **error)
 {
     struct progress progress;
+    uint64_t end_ns;
     double fill;
+    bool drained;
 
     sampler_stop(recorder->sampler);
-    const bool drained = collector_drain(recorder->collector, &fill, error);
+    end_ns = measure_progress(recorder).time_ns;
+    do
+        drained = collector_drain(recorder->collector, &fill, error);
+    while (drained && collector_is_behind(recorder->collector));
 
     progress = measure_progress(recorder);
+    progress.time_ns = end_ns;
     collector_settle(recorder->collector, progress.time_ns);
     guests_finish(recorder->guests);
     if (!writer_finish(recorder->writer, &progress, drained ? error : NULL))

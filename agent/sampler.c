@@ -15,17 +15,17 @@
 static bool load(struct sampler *sampler, GError **error)
 {
     const struct xen *xen = sampler->xen;
-    g_autofree char *payload_path = NULL;
 
     if (!livepatch_check_support(xen, error) || !(sampler->control = control_open(xen, error)) ||
-        !(payload_path = livepatch_find_payload(xen, error)) ||
+        !(sampler->payload_path = livepatch_find_payload(xen, error)) ||
         (sampler->lock_fd = lock_acquire(error)) < 0)
         return false;
 
     /* With the lock ours, a sampler in Xen is nobody's. Under another patch it stays, and serves.
      */
     control_command(sampler->control, DOMPROF_OP_CLOSE);
-    sampler->loaded = !livepatch_unload(xen, NULL) || livepatch_load(xen, payload_path, error);
+    sampler->loaded =
+        !livepatch_unload(xen, NULL) || livepatch_load(xen, sampler->payload_path, error);
     return sampler->loaded;
 }
 
@@ -55,6 +55,7 @@ void sampler_free(struct sampler *sampler)
     control_close(sampler->control);
     if (sampler->lock_fd >= 0)
         close(sampler->lock_fd);
+    g_free(sampler->payload_path);
     g_free(sampler);
 }
 
@@ -117,10 +118,12 @@ static bool add_ring(struct sampler *sampler, uint32_t cpu, uint32_t event_count
 }
 
 bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
-                          const bool *cpus, GError **error)
+                          uint32_t user_stack_bytes, const bool *cpus, GError **error)
 {
-    struct domprof_request request = {
-        .op = DOMPROF_OP_OPEN, .u.open = {.ring_pages = ring_pages, .event_count = events->count}};
+    struct domprof_request request = {.op = DOMPROF_OP_OPEN,
+                                      .u.open = {.ring_pages = ring_pages,
+                                                 .event_count = events->count,
+                                                 .user_stack_bytes = user_stack_bytes}};
     int result;
 
     memcpy(request.u.open.events, events->configs, sizeof(events->configs));

@@ -15,6 +15,7 @@ typedef struct sampler {
     const struct xen *xen;
     struct control *control;
     int lock_fd;
+    char *payload_path;
     bool loaded;
 
     uint32_t ring_pages;
@@ -34,7 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 /* `cpus` has an element for each of the host's CPUs. */
 bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
-                          const bool *cpus, GError **error);
+                          uint32_t user_stack_bytes, const bool *cpus, GError **error);
 void sampler_close_session(struct sampler *sampler);
 
 bool sampler_start(struct sampler *sampler, GError **error);

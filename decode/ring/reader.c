@@ -156,6 +156,7 @@ enum ring_item ring_reader_next(struct ring_reader *reader)
         if (!well_formed)
             return RING_CORRUPT;
         reader->tail += reader->record.header.slots;
+        __atomic_store_n(&reader->header->tail, reader->tail, __ATOMIC_RELEASE); /* (C) */
 
         switch (reader->record.header.type) {
         case DOMPROF_RECORD_SAMPLE:
@@ -169,6 +170,5 @@ enum ring_item ring_reader_next(struct ring_reader *reader)
             apply_switch(reader);
         }
     }
-    __atomic_store_n(&reader->header->tail, reader->tail, __ATOMIC_RELEASE); /* (C) */
     return RING_END;
 }

@@ -77,7 +77,7 @@ void ring_reader_init(struct ring_reader *reader, void *mapping, uint32_t ring_p
 /* Starts a pass over what is in the ring now. Returns how many slots that is. */
 uint64_t ring_reader_begin(struct ring_reader *reader);
 
-/* The next sample or loss is in reader->record. RING_END gives the slots back. */
+/* The next sample or loss is in reader->record. Its slots are given back. */
 enum ring_item ring_reader_next(struct ring_reader *reader);
 
 /* DOMPROF_RING_*. Once it is not LIVE, the next pass is the last. */

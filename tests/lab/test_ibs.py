@@ -19,7 +19,7 @@ class IbsGroundTruth(scenario.Scenario):
     lab_options = STRICT
     command = ["env", "RESTARTS=ibs_op/period=4096/,ibs_fetch/period=4096/,cycles/period=9000/",
                "/files/truth", "100000", "-e", "ibs_op/cnt_ctl,freq=1500/,ibs_fetch/freq=1500/",
-               "-m", "8192"]
+               "-m", "8192", "--domain", "mixed1,mixed2"]
 
     @classmethod
     def setUpClass(cls):

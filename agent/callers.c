@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/callers.h"
+
+#include <string.h>
+
+#define MAX_FRAMES        256U /* In each of the three stacks. */
+#define MAX_CACHED_FRAMES (1U << 20)
+
+/* An IBS interrupt can come a few calls after its instruction. */
+#define MAX_SKID_FRAMES 8U
+
+struct callers {
+    struct writer *writer;
+    struct code *code;
+    struct xen_symbols *xen_symbols;
+    struct xen_frames *xen_frames;
+    bool sampler_is_placed;
+    struct u64map frame_ids; /* By location and caller. */
+
+    /* The sample in hand. */
+    const struct ring_context *context;
+    struct place place; /* That of the stack's first frame. */
+    struct linux_kernel *kernel;
+    struct programs *programs;
+    struct user_task task;
+    struct unwind_frame frames[MAX_FRAMES];
+
+    uint32_t count;
+    uint32_t locations[3 * (MAX_FRAMES + 1)]; /* Leaf first. */
+    struct place innermost[MAX_SKID_FRAMES];  /* Their places; no guest marks a cut. */
+};
+
+struct callers *callers_new(struct writer *writer, struct code *code,
+                            struct xen_symbols *xen_symbols, struct xen_frames *xen_frames)
+{
+    struct callers *callers = g_new0(struct callers, 1);
+
+    callers->writer = writer;
+    callers->code = code;
+    callers->xen_symbols = xen_symbols;
+    callers->xen_frames = xen_frames;
+    return callers;
+}
+
+void callers_free(struct callers *callers)
+{
+    if (!callers)
+        return;
+    u64map_clear(&callers->frame_ids);
+    g_free(callers);
+}
+
+static struct user_task user_task_of(const struct ring_context *context)
+{
+    return (struct user_task){context->task.pid, context->task.start_ns, context->task.space};
+}
+
+void callers_find_user_leaf(struct code *code, const struct ring_context *context,
+                            struct place *place)
+{
+    struct programs *programs = context->has_task ? code_programs(code, place) : NULL;
+    const struct user_task task = user_task_of(context);
+
+    place->has_user_code = programs && programs_find_leaf(programs, &task, place->ip,
+                                                          &context->code, &place->user_code);
+}
+
+/* Where the sampler was loaded shows only when an address in it turns up. */
+static bool find_xen_rule(void *pointer, uint64_t xen_va, struct unwind_rule *rule)
+{
+    struct callers *callers = pointer;
+
+    if (xen_frames_find_rule(callers->xen_frames, xen_va, rule))
+        return true;
+    if (callers->sampler_is_placed)
+        return false;
+
+    const struct code_name name = xen_symbols_find(callers->xen_symbols, xen_va);
+
+    callers->sampler_is_placed =
+        name.symbol && xen_frames_place_sampler(callers->xen_frames, name.symbol,
+                                                xen_va - name.offset + name.symbol_offset);
+    return xen_frames_find_rule(callers->xen_frames, xen_va, rule);
+}
+
+static bool find_kernel_rule(void *pointer, uint64_t guest_va, struct unwind_rule *rule)
+{
+    const struct callers *callers = pointer;
+
+    return callers->kernel && linux_kernel_find_rule(callers->kernel, guest_va, rule);
+}
+
+static struct place place_at(const struct callers *callers, uint64_t ip)
+{
+    struct place place = callers->place;
+
+    if (place.mode == MODE_USER && ip != place.ip)
+        place.has_user_code = callers->programs && programs_find(callers->programs, &callers->task,
+                                                                 ip, &place.user_code);
+    place.ip = ip;
+    return place;
+}
+
+static bool find_user_rule(void *pointer, uint64_t ip, struct unwind_rule *rule)
+{
+    const struct place place = place_at(pointer, ip);
+    const struct user_code *code = &place.user_code;
+
+    if (place.has_user_code && !(code->cfi && cfi_table_find(code->cfi, code->file_offset, rule)))
+        *rule = unwind_frame_pointer_rule(code->is_32_bit);
+    return place.has_user_code;
+}
+
+static void append(struct callers *callers, const struct place *place, uint32_t location_id)
+{
+    if (callers->count < MAX_SKID_FRAMES)
+        callers->innermost[callers->count] = *place;
+    callers->locations[callers->count++] = location_id;
+}
+
+static void append_cut(struct callers *callers, enum mode mode)
+{
+    const uint32_t cut = code_locate_cut(callers->code, mode);
+
+    if (callers->count == 0 || callers->locations[callers->count - 1] != cut)
+        append(callers, &(struct place){0}, cut);
+}
+
+static const struct ring_stack *stack_of(const struct ring_stacks *stacks, unsigned int kind)
+{
+    return stacks->present & 1U << kind ? &stacks->stacks[kind] : NULL;
+}
+
+static struct stack_bytes bytes_of(const struct ring_stack *stack)
+{
+    return (struct stack_bytes){stack->record.va, stack->size_bytes, (const uint8_t *)stack->words};
+}
+
+/* Appends the frames of a stack, which may go on in a second one. */
+static enum unwind_end walk(struct callers *callers, const struct ring_stack *stack,
+                            const struct ring_stack *second, unwind_find_rule *find_rule)
+{
+    const struct stack_bytes bytes[] = {bytes_of(stack), bytes_of(second ? second : stack)};
+    struct unwind_job job = {
+        .registers = {stack->record.ip, stack->record.sp, stack->record.bp},
+        .stacks = bytes,
+        .stack_count = second ? 2 : 1,
+        .find_rule = find_rule,
+        .context = callers,
+        .frames = callers->frames,
+        .frame_limit = MAX_FRAMES,
+    };
+    const enum unwind_end end = unwind(&job);
+
+    /* A caller is named by its call, which ends just before the return address. */
+    for (uint32_t i = 0; i < job.frame_count; i++) {
+        const struct place place =
+            place_at(callers, job.frames[i].ip - job.frames[i].is_return_address);
+
+        append(callers, &place, code_locate(callers->code, &place));
+    }
+    if (end == UNWIND_CUT)
+        append_cut(callers, callers->place.mode);
+    return end;
+}
+
+static void walk_user(struct callers *callers, const struct place *leaf,
+                      const struct ring_stack *stack)
+{
+    struct place *place = &callers->place;
+
+    place->mode = MODE_USER;
+    place->ip = stack->record.ip;
+    callers->task = user_task_of(callers->context);
+    callers->programs = code_programs(callers->code, place);
+
+    /* The code page is for the sample's own address if that is a user's. */
+    if (leaf->mode != MODE_USER)
+        callers_find_user_leaf(callers->code, callers->context, place);
+    else if (leaf->ip == place->ip)
+        *place = *leaf;
+    else
+        place->has_user_code = callers->programs && programs_find(callers->programs, &callers->task,
+                                                                  place->ip, &place->user_code);
+    walk(callers, stack, NULL, find_user_rule);
+}
+
+/* Returns whether the user's stack, if there is one, belongs after these frames. */
+static bool walk_kernel(struct callers *callers, const struct ring_stacks *stacks)
+{
+    const struct ring_stack *task_stack = stack_of(stacks, DOMPROF_STACK_TASK);
+    const bool has_user = stack_of(stacks, DOMPROF_STACK_USER);
+    enum unwind_end end;
+
+    callers->place.mode = MODE_KERNEL;
+    callers->kernel = code_kernel(callers->code, &callers->place);
+    end = walk(callers, &stacks->stacks[DOMPROF_STACK_KERNEL], task_stack, find_kernel_rule);
+
+    if (end == UNWIND_ENTERED && !has_user)
+        append_cut(callers, MODE_USER);
+    if (end == UNWIND_WHOLE && has_user)
+        append_cut(callers, MODE_KERNEL);
+
+    /* Off the task's stack this may be entry code, which has not saved the user's registers yet. */
+    return end == UNWIND_ENTERED || !task_stack;
+}
+
+static void walk_all(struct callers *callers, const struct place *leaf,
+                     const struct ring_stacks *stacks)
+{
+    const struct ring_stack *xen = stack_of(stacks, DOMPROF_STACK_XEN);
+    const struct ring_stack *kernel = stack_of(stacks, DOMPROF_STACK_KERNEL);
+    const struct ring_stack *user = stack_of(stacks, DOMPROF_STACK_USER);
+
+    callers->place.mode = leaf->mode == MODE_IDLE ? MODE_IDLE : MODE_XEN;
+    if (xen) {
+        walk(callers, xen, NULL, find_xen_rule);
+    } else if (leaf->mode == callers->place.mode) {
+        append(callers, leaf, code_locate(callers->code, leaf));
+        append_cut(callers, leaf->mode);
+    }
+
+    if (!kernel && !user && leaf->mode != MODE_IDLE)
+        append_cut(callers, leaf->mode == MODE_XEN ? MODE_KERNEL : leaf->mode);
+    if ((!kernel || walk_kernel(callers, stacks)) && user)
+        walk_user(callers, leaf, user);
+}
+
+/* The place in the stack of the function that the sample is in; or the stack's length. */
+static uint32_t find_leaf(struct callers *callers, const struct place *leaf)
+{
+    const struct place *innermost = callers->innermost;
+    uint64_t function;
+
+    if (innermost[0].guest && innermost[0].ip == leaf->ip && innermost[0].mode == leaf->mode)
+        return 0;
+
+    function = code_function(callers->code, leaf);
+    for (uint32_t i = 0; function && i < MIN(callers->count, MAX_SKID_FRAMES); i++)
+        if (innermost[i].guest && innermost[i].mode == leaf->mode &&
+            code_function(callers->code, &innermost[i]) == function)
+            return i;
+    return callers->count;
+}
+
+static uint32_t frame_id(struct callers *callers, uint32_t location_id, uint32_t caller_id)
+{
+    uint32_t *id = u64map_cache_slot(&callers->frame_ids, u64map_pair(location_id, caller_id),
+                                     MAX_CACHED_FRAMES);
+
+    if (*id == ID_UNKNOWN)
+        *id = writer_add_frame(callers->writer, &(struct frame){location_id, caller_id});
+    return *id;
+}
+
+uint32_t callers_find(struct callers *callers, const struct place *leaf,
+                      const struct ring_context *context, const struct ring_stacks *stacks)
+{
+    uint32_t caller_id = ID_UNKNOWN, leaf_index;
+
+    callers->context = context;
+    callers->place = (struct place){.guest = leaf->guest, .entry_va = leaf->entry_va};
+    callers->count = 0;
+    walk_all(callers, leaf, stacks);
+
+    leaf_index = callers->count ? find_leaf(callers, leaf) : 0;
+    if (leaf_index == callers->count)
+        return frame_id(callers, code_locate_cut(callers->code, leaf->mode), ID_UNKNOWN);
+    for (uint32_t i = callers->count - 1; i > leaf_index; i--)
+        caller_id = frame_id(callers, callers->locations[i], caller_id);
+    return caller_id;
+}
