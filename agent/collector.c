@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/collector.h"
 
-/* From each ring, so that a backlog holds up neither the other rings nor the end of the recording.
+/* From each ring, so that a backlog does not put off the end of the recording.
  */
 #define MAX_SAMPLES_A_PASS 2048U
 
@@ -97,21 +97,27 @@ static bool drain_ring(struct collector *collector, struct sampler_ring *ring,
                    ring->cpu);
 }
 
+/* All heads first, so that the round's one look at a module list follows all its samples. */
+static double begin_round(struct collector *collector)
+{
+    double fill = 0;
+
+    for (uint32_t i = 0; i < collector->sampler->ring_count; i++) {
+        struct ring_reader *reader = &collector->sampler->rings[i].reader;
+        const double ring_fill = (double)ring_reader_begin(reader) / reader->slot_count;
+
+        fill = MAX(fill, ring_fill);
+    }
+    attribution_begin_round(collector->attribution);
+    return fill;
+}
+
 bool collector_drain(struct collector *collector, double *fill, GError **error)
 {
     struct sampler *sampler = collector->sampler;
 
-    /* All heads first, so that the round's one look at a module list follows all its samples. */
-    *fill = 0;
+    *fill = collector->is_behind ? 1 : begin_round(collector);
     collector->is_behind = false;
-    for (uint32_t i = 0; i < sampler->ring_count; i++) {
-        struct ring_reader *reader = &sampler->rings[i].reader;
-        const double ring_fill = (double)ring_reader_begin(reader) / reader->slot_count;
-
-        *fill = MAX(*fill, ring_fill);
-    }
-
-    attribution_begin_round(collector->attribution);
     for (uint32_t i = 0; i < sampler->ring_count; i++)
         if (!drain_ring(collector, &sampler->rings[i],
                         &collector->accounts[(size_t)i * collector->event_count], error))

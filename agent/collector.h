@@ -23,7 +23,7 @@ void collector_free(struct collector *collector);
 /* One pass over the rings. *fill is how full the fullest was, from 0 to 1. */
 bool collector_drain(struct collector *collector, double *fill, GError **error);
 
-/* Whether that pass left samples for the next. */
+/* Whether that pass broke off. The next one then goes on with it, and sees no newer samples. */
 bool collector_is_behind(const struct collector *collector);
 
 /* After the last pass: records the losses that no ring had room to tell of. */

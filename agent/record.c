@@ -168,18 +168,26 @@ static bool run(struct recorder *recorder, GError **error)
     return true;
 }
 
+static bool drain_fully(struct collector *collector, GError **error)
+{
+    double fill;
+
+    while (collector_drain(collector, &fill, error))
+        if (!collector_is_behind(collector))
+            return true;
+    return false;
+}
+
 static bool stop(struct recorder *recorder, GError **error)
 {
     struct progress progress;
     uint64_t end_ns;
-    double fill;
     bool drained;
 
     sampler_stop(recorder->sampler);
     end_ns = measure_progress(recorder).time_ns;
-    do
-        drained = collector_drain(recorder->collector, &fill, error);
-    while (drained && collector_is_behind(recorder->collector));
+    /* The first may only be finishing a pass that broke off. */
+    drained = drain_fully(recorder->collector, error) && drain_fully(recorder->collector, error);
 
     progress = measure_progress(recorder);
     progress.time_ns = end_ns;
