@@ -2,14 +2,31 @@
 # shellcheck shell=sh disable=SC2034
 # The parser of guest specs, for lab-guest in dom0 and for tests/lab/run outside.
 
+FIELDS='name=, type=, kernel=, vcpus=, memory=, programs=, append= and run='
+PROGRAMS='perf python3 sqlite3 xz'
+
 refuse_spec() {
     printf "guest '%s': %s\n" "$spec" "$1" >&2
     exit 2
 }
 
-# Sets name, type, kernel, vcpus, append and run from the spec in $1, or exits.
+# Sets programs to the names in $1, in one fixed order and with spaces between them.
+parse_programs() {
+    programs='' others=+$1+
+    for program in $PROGRAMS; do
+        case $others in
+        *+"$program"+*)
+            programs=${programs:+$programs }$program
+            others=${others%%+"$program"+*}+${others#*+"$program"+}
+            ;;
+        esac
+    done
+    [ "$others" = + ] || refuse_spec "programs= takes each of $PROGRAMS at most once, joined by +"
+}
+
+# Sets name, type, kernel, vcpus, memory, programs, append and run from the spec in $1, or exits.
 parse_spec() {
-    spec=$1 name='' type='' kernel=6.1 vcpus=1 append='' run=''
+    spec=$1 name='' type='' kernel=6.1 vcpus=1 memory='' programs='' append='' run=''
     rest=$spec,
     while [ -n "$rest" ]; do
         field=${rest%%,*} rest=${rest#*,}
@@ -19,9 +36,11 @@ parse_spec() {
         type=*) type=$value ;;
         kernel=*) kernel=$value ;;
         vcpus=*) vcpus=$value ;;
+        memory=*) memory=$value ;;
+        programs=*) parse_programs "$value" ;;
         append=*) append="$append $value" ;;
         run=*) run=$value ;;
-        *) refuse_spec "'$field' is none of name=, type=, kernel=, vcpus=, append= and run=" ;;
+        *) refuse_spec "'$field' is not one of $FIELDS" ;;
         esac
     done
     case $name in
@@ -29,13 +48,15 @@ parse_spec() {
         refuse_spec 'name= must be a letter followed by letters, digits, ".", "_" or "-"' ;;
     esac
     case $type in
-    pv | pvh) ;;
-    hvm) refuse_spec 'type=hvm is not supported yet; use pv or pvh' ;;
-    *) refuse_spec 'type= must be pv or pvh' ;;
+    pv | pvh | hvm) ;;
+    *) refuse_spec 'type= must be pv, pvh or hvm' ;;
     esac
-    case $vcpus in
-    '' | 0* | *[!0-9]*) refuse_spec 'vcpus= must be a positive whole number' ;;
-    esac
+    [ -z "$programs" ] || : "${memory:=640}"
+    for number in "vcpus=$vcpus" "memory=${memory:=384}"; do
+        case ${number#*=} in
+        '' | 0* | *[!0-9]*) refuse_spec "${number%%=*}= must be a positive whole number" ;;
+        esac
+    done
     case $append in
     *[\"\'\\\$\;]*) refuse_spec 'append= cannot hold quotes, "\", "$" or ";"' ;;
     esac

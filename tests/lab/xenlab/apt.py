@@ -10,25 +10,30 @@ from . import cache
 from .host import LabError, run, say
 
 CODENAME = "bookworm"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def _sources():
-    """The machine's own Debian mirrors, with source packages added."""
+def _sources(codename):
+    """The machine's own Debian mirrors: with source packages added, or for another release."""
     targets = run("apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI) $(RELEASE)",
                   "Origin: Debian", "Identifier: Packages", "Component: main")
-    mirrors = {line.partition(" ")[2] for line in targets.splitlines() if line.startswith(CODENAME)}
-    if not mirrors:
+    mirrors = sorted({tuple(line.split()) for line in targets.splitlines()
+                      if line.startswith(CODENAME)})
+    archives = [uri for suite, uri, _ in mirrors if suite == CODENAME]
+    if not archives:
         raise LabError(f"apt knows no mirror of Debian 12 ({CODENAME}), which the lab is made "
                        "from; on Debian 12, run `apt-get update`")
-    return "".join(f"{kind} {mirror} main\n"
-                   for mirror in sorted(mirrors) for kind in ("deb", "deb-src"))
+    if codename != CODENAME:
+        return f"deb [signed-by={KEYRING}] {archives[0]} {codename} main\n"
+    return "".join(f"{kind} {uri} {release} main\n"
+                   for _, uri, release in mirrors for kind in ("deb", "deb-src"))
 
 
 @functools.cache
-def _updated_config():
-    state = cache.root() / "apt"
+def _updated_config(codename):
+    state = cache.root() / "apt" / codename
     (state / "lists/partial").mkdir(parents=True, exist_ok=True)
-    (state / "sources.list").write_text(_sources())
+    (state / "sources.list").write_text(_sources(codename))
     config = state / "apt.conf"
     config.write_text(f"""
         Dir::Etc::SourceList "{state}/sources.list";
@@ -40,14 +45,14 @@ def _updated_config():
         #clear APT::Update::Post-Invoke;
         #clear APT::Update::Post-Invoke-Success;
     """)
-    say("reading Debian's package lists")
+    say(f"reading the package lists of Debian {codename}")
     run("apt-get", "-c", config, "update", "--error-on=any")
     return config
 
 
-def _apt(program, *arguments, **options):
+def _apt(program, *arguments, codename=CODENAME, **options):
     with cache.lock("apt"):
-        return run(program, "-c", _updated_config(), *arguments, **options)
+        return run(program, "-c", _updated_config(codename), *arguments, **options)
 
 
 def versions(package):
@@ -55,18 +60,17 @@ def versions(package):
     return {row.split("|")[1].strip() for row in rows if row.endswith("Packages")}
 
 
-def dependency(metapackage):
-    """The package that a metapackage stands for today."""
-    found = re.search(r"Depends: (\S+)", _apt("apt-cache", "depends", metapackage))
-    if not found:
-        raise LabError(f"apt has no {metapackage}; enable Debian's {CODENAME}-security suite")
-    return found[1]
+def kernel_packages(metapackage, codename):
+    """The packages with the image and modules that a metapackage stands for today."""
+    listing = _apt("apt-cache", "depends", "--important", metapackage, codename=codename)
+    direct = re.findall(r"Depends: (linux-(?:image|binary|modules)-\S+)", listing)
+    return direct + [package for name in direct for package in kernel_packages(name, codename)]
 
 
-def unpack(packages, destination):
+def unpack(packages, destination, codename=CODENAME):
     say(f"fetching {', '.join(packages)}")
     with tempfile.TemporaryDirectory() as downloads:
-        _apt("apt-get", "download", *packages, cwd=downloads)
+        _apt("apt-get", "download", *packages, codename=codename, cwd=downloads)
         for deb in Path(downloads).iterdir():
             run("dpkg-deb", "--extract", deb, destination)
 

@@ -34,9 +34,13 @@ def _parser():
     add = parser.add_argument
     add("--xen", choices=["4.17", "4.20"], default=debian.XEN_SERIES, help="Xen's version")
     add("--files", metavar="DIR", type=Path, help="becomes /files in dom0 and in every guest")
+    add("--guest-files", metavar="DIR", type=Path, help="becomes /guest-files in guests only")
     add("--out", metavar="DIR", type=Path, help="receives dom0's /out, and the logs in lab-logs/")
     add("--guest", metavar="SPEC", type=_spec, action="append", default=[],
-        help="name=NAME,type=pv|pvh[,kernel=6.1|6.12|PATH][,vcpus=N][,append=ARG]...[,run=SCRIPT]")
+        help="name=NAME,type=pv|pvh|hvm[,kernel=5.10|6.1|6.12|newest|PATH][,vcpus=N][,memory=MIB]"
+             "[,programs=xz+sqlite3+python3+perf][,append=ARG]...[,run=SCRIPT]")
+    add("--later-guest", metavar="SPEC", type=_spec, action="append", default=[],
+        help="pack what lab-guest needs to start such a guest, without starting it")
     add("--bare", action="store_true", help="leave out domprof and its payload")
     add("--timeout", metavar="SECONDS", type=_positive, default=600,
         help="limit from power-on to the end (default %(default)s)")
@@ -49,30 +53,34 @@ def _parser():
     add("--xen-append", metavar="ARG", action="append", default=[],
         help="add to Xen's command line")
     add("--efi", action="store_true", help="boot xen.efi under OVMF")
-    add("--no-xen", metavar="KERNEL", choices=debian.KERNEL_METAPACKAGES,
-        help="run COMMAND on Debian's Linux 6.1 or 6.12, without Xen or domprof")
+    add("--no-xen", metavar="KERNEL", choices=debian.KERNELS,
+        help="run COMMAND on one of Debian's kernels, without Xen or domprof")
     add("command", metavar="COMMAND", nargs="+", help="runs in dom0")
     return parser
 
 
 def _usage_problems(options):
+    specs = options.guest + options.later_guest
     if options.xen != debian.XEN_SERIES:
         yield f"Xen {options.xen} is not supported yet; use --xen {debian.XEN_SERIES}"
-    if options.no_xen and (options.guest or options.efi or options.xen_append):
-        yield "--guest, --efi and --xen-append need Xen; leave out --no-xen"
-    if options.files and not options.files.is_dir():
-        yield f"--files: {options.files} is not a folder"
+    if options.no_xen and (specs or options.guest_files or options.efi or options.xen_append):
+        yield "guests, --efi and --xen-append need Xen; leave out --no-xen"
+    folders = {"files": options.files, "guest-files": options.guest_files}
+    for option, folder in folders.items():
+        if folder and not folder.is_dir():
+            yield f"--{option}: {folder} is not a folder"
     names = [spec.name for spec in options.guest]
-    for spec in options.guest:
+    for spec in specs:
         if names.count(spec.name) > 1:
             yield f"two guests are named {spec.name}"
-        if spec.kernel not in debian.KERNEL_METAPACKAGES and not Path(spec.kernel).is_file():
+        if spec.kernel not in debian.KERNELS and not Path(spec.kernel).is_file():
             yield (f"guest {spec.name}: kernel={spec.kernel} is neither "
-                   f"{', '.join(debian.KERNEL_METAPACKAGES)} nor a file")
-        if spec.run.startswith("/files/"):
-            script = spec.run.split()[0].removeprefix("/files/")
-            if not options.files or not (options.files / script).exists():
-                yield f"guest {spec.name}: --files has no {script}"
+                   f"{', '.join(debian.KERNELS)} nor a file")
+        for option, folder in folders.items():
+            if spec.run.startswith(f"/{option}/"):
+                script = spec.run.split()[0].removeprefix(f"/{option}/")
+                if not folder or not (folder / script).exists():
+                    yield f"guest {spec.name}: --{option} has no {script}"
 
 
 def _exit_on_signal(number, _frame):

@@ -16,7 +16,14 @@ from .host import LabError, missing, require, run
 
 XEN_SERIES = "4.17"
 XEN_IMAGE = f"boot/xen-{XEN_SERIES}-amd64"
-KERNEL_METAPACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+DEVICE_MODEL = "usr/libexec/xen-qemu-system-i386"
+# The metapackage of each kernel, and the Debian release that has it.
+KERNELS = {
+    "5.10": ("linux-image-amd64", "bullseye"),
+    "6.1": ("linux-image-amd64", apt.CODENAME),
+    "6.12": ("linux-image-6.12-amd64", apt.CODENAME),
+    "newest": ("linux-image-amd64", "sid"),
+}
 DOM0_KERNEL = "6.1"
 PORT_MODULES = ["virtio_pci", "virtio_console"]
 DOM0_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc", *PORT_MODULES]
@@ -46,9 +53,17 @@ def grub():
     return _unpacked("grub", "grub-common", "grub-xen-bin")
 
 
+def grub_for_bios():
+    return _unpacked("grub-pc", "grub-pc-bin")
+
+
 def bios_folders():
     share = _unpacked("bios", "seabios", "qemu-system-data") / "usr/share"
     return [share / "seabios", share / "qemu"]
+
+
+def device_model():
+    return _unpacked("device-model", "qemu-system-xen") / DEVICE_MODEL
 
 
 def ovmf():
@@ -115,10 +130,14 @@ def kernel(series):
     modules = DOM0_MODULES + GUEST_MODULES
 
     def fill(folder):
+        metapackage, codename = KERNELS[series]
+        packages = apt.kernel_packages(metapackage, codename)
+        if not packages:
+            raise LabError(f"apt has no {metapackage}; enable Debian's {codename}-security suite")
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             package_root = Path(scratch)
-            apt.unpack([apt.dependency(KERNEL_METAPACKAGES[series])], package_root)
-            shutil.copy(next(package_root.glob("boot/vmlinuz-*")), folder / "vmlinuz")
+            apt.unpack(packages, package_root, codename)
+            shutil.copy(next(package_root.rglob("vmlinuz*")), folder / "vmlinuz")
             _keep_modules(modules, package_root, folder)
         (folder / "vmlinux").write_bytes(_vmlinux((folder / "vmlinuz").read_bytes()))
 

@@ -47,6 +47,15 @@ def _add_xen(archive):
     archive.add_text("/etc/xen/xl.conf", "")
 
 
+def _add_device_model(archive):
+    archive.add_program(f"/{debian.DEVICE_MODEL}", debian.device_model())
+    hvmloader = f"usr/lib/xen-{debian.XEN_SERIES}/boot/hvmloader"
+    archive.add_file(f"/{hvmloader}", debian.xen() / hvmloader)
+    seabios, qemu_data = debian.bios_folders()
+    archive.add_file("/usr/share/seabios/bios-256k.bin", seabios / "bios-256k.bin")
+    archive.add_file("/usr/share/qemu/keymaps/en-us", qemu_data / "keymaps/en-us")
+
+
 def _add_modules(archive, series, names):
     modules = debian.kernel(series).modules(names)
     for module in modules:
@@ -70,7 +79,12 @@ def _add_dom0(archive, options, userland, work):
     _add_modules(archive, debian.DOM0_KERNEL, debian.DOM0_MODULES)
     if not options.bare:
         _add_domprof(archive, options.efi, work)
-    guests.add_kernels(archive, options.guest, userland, work)
+    specs = options.guest + options.later_guest
+    if any(spec.type == "hvm" for spec in specs):
+        _add_device_model(archive)
+    if options.guest_files:
+        userland.add_tree("/guest-files", options.guest_files)
+    guests.add_boot_files(archive, specs, userland, work)
     archive.add_file("/init", LAB_DIR / "dom0/init")
     archive.add_file("/usr/bin/lab-guest", LAB_DIR / "dom0/lab-guest")
     for script in ("session", "spec.sh"):

@@ -3,83 +3,82 @@
 
 import dataclasses
 import subprocess
-import tarfile
 from pathlib import Path
 
-from . import debian
-from .host import LAB_DIR, run
+from . import debian, grub, programs
+from .host import LAB_DIR, LabError
 from .initramfs import Initramfs
 
-# lab-guest writes each guest's kernel arguments over this, in its own copy of the GRUB image.
-GRUB_ARGUMENTS_SLOT = "@arguments@".ljust(1024)
-GRUB_SCRIPT = f"linux (memdisk)/vmlinuz {GRUB_ARGUMENTS_SLOT}\ninitrd (memdisk)/initrd\nboot\n"
+GRUB_IMAGES = {"pvh": grub.pvh_image, "hvm": grub.bios_disk}
 
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
     text: str
     name: str
+    type: str
     kernel: str
+    programs: str
     run: str
 
 
 def parse_spec(text):
     """Raise ValueError for a bad spec. The parser is the one that dom0 uses."""
-    script = '. "$0" && parse_spec "$1" && printf "%s\\0%s\\0%s" "$name" "$kernel" "$run"'
+    script = ('. "$0" && parse_spec "$1" && '
+              'printf "%s\\0" "$name" "$type" "$kernel" "$programs" "$run"')
     result = subprocess.run(["sh", "-c", script, LAB_DIR / "dom0/spec.sh", text],
                             capture_output=True, text=True, check=False)
     if result.returncode:
         raise ValueError(result.stderr.strip())
-    return Spec(text, *result.stdout.split("\0"))
+    return Spec(text, *result.stdout.split("\0")[:-1])
 
 
-def _own_kernel(path):
+def _kernel(name):
+    if name in debian.KERNELS:
+        return debian.kernel(name)
+    path = Path(name).resolve()
     is_bzimage = path.read_bytes()[0x202:0x206] == b"HdrS"
     return debian.Kernel(path, path if is_bzimage else None)
 
 
-def _initrd(kernel, userland, path):
+def _initrd(kernel, program_names, userland, path):
     archive = Initramfs()
     archive.add_all(userland)
     archive.add_file("/init", LAB_DIR / "guest/init")
+    programs.add(archive, program_names)
     archive.add_folder("/lib/modules")
     for module in kernel.modules(debian.GUEST_MODULES):
         archive.add_file(f"/lib/modules/{module.name}", module)
     return archive.write(path)
 
 
-def _grub_image(vmlinuz, initrd, folder):
-    """A PVH guest gets KASLR only from the decompressor in vmlinuz, so it needs a boot loader."""
-    with tarfile.open(folder / "memdisk", "w", format=tarfile.USTAR_FORMAT) as memdisk:
-        for name, path in (("vmlinuz", vmlinuz), ("initrd", initrd)):
-            member = tarfile.TarInfo(name)
-            member.size = path.stat().st_size
-            with open(path, "rb") as file:
-                memdisk.addfile(member, file)
-    (folder / "grub.cfg").write_text(GRUB_SCRIPT)
-    grub = debian.grub()
-    run(grub / "usr/bin/grub-mkimage", "--format=i386-xen_pvh", "--memdisk=memdisk",
-        "--config=grub.cfg", "--output=grub", "--directory", grub / "usr/lib/grub/i386-xen_pvh",
-        "memdisk", "tar", "linux", cwd=folder)
-    return folder / "grub"
-
-
-def add_kernels(dom0, specs, userland, work):
-    """Give dom0 /lab/kernels/N/ for Debian's kernels and for every other that a spec names."""
-    kernels = {series: debian.kernel(series) for series in debian.KERNEL_METAPACKAGES}
-    for spec in specs:
-        if spec.kernel not in kernels:
-            kernels[spec.kernel] = _own_kernel(Path(spec.kernel).resolve())
-    for number, (name, kernel) in enumerate(kernels.items()):
-        folder = work / f"kernel-{number}"
-        folder.mkdir()
-        target = f"/lab/kernels/{number}"
-        initrd = _initrd(kernel, userland, folder / "initrd")
-        dom0.add_text(f"{target}/name", f"{name}\n")
-        dom0.add_file(f"{target}/image", kernel.image)
+def _add_type(dom0, target, guest_type, kernel, initrd):
+    if guest_type in GRUB_IMAGES and kernel.vmlinuz:
+        image = GRUB_IMAGES[guest_type](kernel.vmlinuz, initrd, initrd.parent)
+        offset = image.read_bytes().rindex(grub.ARGUMENTS_SLOT.encode())
+        dom0.add_file(f"{target}/{guest_type}", image)
+        dom0.add_text(f"{target}/{guest_type}-slot", f"{offset} {len(grub.ARGUMENTS_SLOT)}\n")
+    elif guest_type == "hvm":
+        raise LabError(f"{kernel.image} is not a bzImage, which type=hvm needs")
+    else:
+        dom0.add_file(f"{target}/{guest_type}", kernel.image)
         dom0.add_file(f"{target}/initrd", initrd)
-        if kernel.vmlinuz:
-            image = _grub_image(kernel.vmlinuz, initrd, folder)
-            offset = image.read_bytes().rindex(GRUB_ARGUMENTS_SLOT.encode())
-            dom0.add_file(f"{target}/grub", image)
-            dom0.add_text(f"{target}/grub-slot", f"{offset} {len(GRUB_ARGUMENTS_SLOT)}\n")
+
+
+def add_boot_files(dom0, specs, userland, work):
+    """Give dom0 /lab/boot/N/ for each kernel and set of programs, with an image for each type.
+
+    Every megabyte slows dom0's boot, so beyond the default it gets only what the specs ask for.
+    """
+    types = {(debian.DOM0_KERNEL, ""): {"pv", "pvh"}}
+    for spec in specs:
+        types.setdefault((spec.kernel, spec.programs), set()).add(spec.type)
+    for number, ((kernel_name, program_names), wanted) in enumerate(types.items()):
+        folder = work / f"boot-{number}"
+        folder.mkdir()
+        target = f"/lab/boot/{number}"
+        kernel = _kernel(kernel_name)
+        initrd = _initrd(kernel, program_names.split(), userland, folder / "initrd")
+        dom0.add_text(f"{target}/name", f"{kernel_name},{program_names}\n")
+        for guest_type in sorted(wanted):
+            _add_type(dom0, target, guest_type, kernel, initrd)
