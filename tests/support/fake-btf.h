@@ -12,6 +12,7 @@ struct fake_task {
     uint32_t tgid;
     uint64_t start_time;
     char comm[16];
+    uint64_t stack, mm, fs, cgroups, pid_links; /* Described only with_processes. */
 };
 
 #define FAKE_PCPU_HOT_CURRENT_TASK 8
@@ -33,5 +34,8 @@ struct fake_module {
     uint64_t strtab;
 };
 
-/* A cyclic task has itself as its anonymous members, and nothing else. */
-GBytes *fake_btf_write(bool module_has_mem, bool cyclic_task);
+/*
+ * A recent kernel has module memory and maple trees. A cyclic task has itself as its anonymous
+ * members, and nothing else. The types for processes are those of fake-objects.h.
+ */
+GBytes *fake_btf_write(bool is_recent, bool cyclic_task, bool with_processes);

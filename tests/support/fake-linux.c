@@ -4,10 +4,14 @@
 #include <elf.h>
 #include <string.h>
 
+#include "tests/support/fake-objects.h"
+
 #define PAGE_SIZE      4096
 #define UNSLID_TEXT_VA UINT64_C(0xffffffff81000000)
 #define IMAGE_FRAME    0x1000
 #define PROCESS_FRAME  0x10000
+
+#define PAGE_ARRAY_SIZE (FAKE_RAM_SIZE / PAGE_SIZE * sizeof(struct fake_page))
 
 #define MODULE_AREA_VA   UINT64_C(0xffffffffc0000000)
 #define MODULE_SLOT_SIZE UINT64_C(0x2000)
@@ -30,6 +34,10 @@ void *fake_linux_at(const struct fake_linux *guest, uint64_t va)
         return guest->image + offset;
     if (va - MODULE_AREA_VA < MODULE_AREA_SIZE)
         return guest->module_area + (va - MODULE_AREA_VA);
+    if (guest->ram && va - FAKE_DIRECT_MAP_VA < FAKE_RAM_SIZE)
+        return guest->ram + (va - FAKE_DIRECT_MAP_VA);
+    if (guest->ram && va - FAKE_PAGE_ARRAY_VA < PAGE_ARRAY_SIZE)
+        return (uint8_t *)guest->page_array + (va - FAKE_PAGE_ARRAY_VA);
     return NULL;
 }
 
@@ -154,11 +162,29 @@ static void add_data_symbols(GArray *symbols, const struct fake_linux *guest,
     add(symbols, guest->text_va + FAKE_IMAGE_SIZE, "B_end");
 }
 
+static void add_process_data(GArray *symbols, struct fake_linux *guest, uint32_t user_regs)
+{
+    const uint64_t text_va = guest->text_va;
+
+    guest->ram = g_malloc0(FAKE_RAM_SIZE);
+    guest->page_array = g_malloc0(PAGE_ARRAY_SIZE);
+    *(uint64_t *)(guest->image + FAKE_DENTRY_TABLE) = text_va + FAKE_DENTRY_BUCKETS;
+    *(uint32_t *)(guest->image + FAKE_DENTRY_SHIFT) = 31;
+    add(symbols, text_va + FAKE_PID_NAMESPACE, "Dinit_pid_ns");
+    add(symbols, text_va + FAKE_DENTRY_TABLE, "ddentry_hashtable");
+    add(symbols, text_va + FAKE_DENTRY_SHIFT, "dd_hash_shift");
+    add(symbols, text_va + FAKE_INIT_STACK, "Dinit_stack");
+    add(symbols, text_va + FAKE_INIT_STACK_END,
+        user_regs ? "D__end_init_stack" : "D__end_init_task");
+    if (user_regs)
+        add(symbols, text_va + FAKE_INIT_STACK + user_regs, "D__top_init_kernel_stack");
+}
+
 static void add_btf(GArray *symbols, struct fake_linux *guest,
                     const struct fake_linux_options *options)
 {
-    g_autoptr(GBytes) btf =
-        fake_btf_write(options->layout >= FAKE_KALLSYMS_6_12, options->cyclic_task);
+    g_autoptr(GBytes) btf = fake_btf_write(options->layout >= FAKE_KALLSYMS_6_12,
+                                           options->cyclic_task, options->with_processes);
     const size_t size = g_bytes_get_size(btf);
 
     memcpy(guest->image + FAKE_BTF, g_bytes_get_data(btf, NULL), size);
@@ -190,6 +216,8 @@ static void write_symbols(struct fake_linux *guest, const struct fake_linux_opti
         add_data_symbols(symbols, guest, options->layout);
     if (!options->without_data_symbols && !options->without_btf)
         add_btf(symbols, guest, options);
+    if (options->with_processes)
+        add_process_data(symbols, guest, options->user_regs);
     g_array_sort(symbols, compare_symbols);
 
     g_autoptr(GByteArray) table = fake_kallsyms_write(symbols, options->layout, guest->text_va,
@@ -232,6 +260,7 @@ struct fake_linux *fake_linux_new(const struct fake_linux_options *options)
     guest->entry_va = guest->text_va + FAKE_ENTRY;
     guest->image = g_malloc0(FAKE_IMAGE_SIZE);
     guest->module_area = g_malloc0(MODULE_AREA_SIZE);
+    guest->has_maple_trees = options->layout >= FAKE_KALLSYMS_6_12;
     write_symbols(guest, options);
     write_data(guest);
     return guest;
@@ -241,6 +270,8 @@ void fake_linux_free(struct fake_linux *guest)
 {
     g_free(guest->image);
     g_free(guest->module_area);
+    g_free(guest->ram);
+    g_free(guest->page_array);
     g_free(guest);
 }
 

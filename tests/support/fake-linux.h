@@ -21,14 +21,25 @@
 #define FAKE_ROOT_TABLE     0x302000
 #define FAKE_INIT_TASK      0x304000
 #define FAKE_MODULE_LIST    0x305000
+#define FAKE_PID_NAMESPACE  0x305100
+#define FAKE_DENTRY_TABLE   0x305110
+#define FAKE_DENTRY_SHIFT   0x305118
+#define FAKE_DENTRY_BUCKETS 0x305120
 #define FAKE_INIT_CODE      0x306000
 #define FAKE_INIT_CODE_END  0x307000
 #define FAKE_PERCPU         0x308000
+#define FAKE_INIT_STACK     0x30a000
+#define FAKE_INIT_STACK_END 0x30e000
 #define FAKE_IMAGE_SIZE     0x310000
 
 /* Offsets from the start of the per-CPU symbols. */
 #define FAKE_PERCPU_SELF    0x18
 #define FAKE_PERCPU_CURRENT 0x48
+
+/* A guest with_processes has this memory too. */
+#define FAKE_DIRECT_MAP_VA UINT64_C(0xffff888000000000)
+#define FAKE_PAGE_ARRAY_VA UINT64_C(0xffffea0000000000)
+#define FAKE_RAM_SIZE      ((size_t)64 << 20)
 
 #define FAKE_BUILD_ID "0123abcd"
 
@@ -44,7 +55,9 @@ struct fake_linux_options {
     bool without_data_symbols;
     bool without_btf;
     bool cyclic_task;
-    uint64_t btf_size; /* To claim, if not 0. */
+    bool with_processes;
+    uint32_t user_regs; /* For the kernel to name, if not 0. */
+    uint64_t btf_size;  /* To claim, if not 0. */
 };
 
 struct fake_linux {
@@ -55,6 +68,10 @@ struct fake_linux {
     uint8_t *image;
     uint8_t *module_area;
     uint64_t last_serial;
+    uint8_t *ram;
+    size_t ram_used;
+    void *page_array;
+    bool has_maple_trees;
 
     /* The rest is for tests to set. vCPU 0 is always offline. */
     uint64_t entry_va;
