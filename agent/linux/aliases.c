@@ -35,12 +35,12 @@ static enum name_kind kind_of(const char *name, size_t length)
 {
     if (is_boundary(name, length))
         return NAME_BOUNDARY;
-    if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__pi_") ||
-        g_str_has_prefix(name, "__cfi_"))
+    if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_"))
         return NAME_PADDING;
-    /* A system call's 32-bit twin, and arrays of stubs that each have a name. */
-    if (g_str_has_prefix(name, "__ia32_") || g_str_equal(name, "hypercall_page") ||
-        ends_with(name, length, "_thunk_array"))
+    /* A system call's 32-bit twin, a name for early boot, and arrays of stubs that each have a
+     * name. */
+    if (g_str_has_prefix(name, "__ia32_") || g_str_has_prefix(name, "__pi_") ||
+        g_str_equal(name, "hypercall_page") || ends_with(name, length, "_thunk_array"))
         return NAME_SECONDARY;
     return NAME_FUNCTION;
 }
