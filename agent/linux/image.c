@@ -44,6 +44,7 @@ static const struct {
     [LANDMARK_PID_NAMESPACE] = {NAME_AND_LENGTH("init_pid_ns")},
     [LANDMARK_DENTRY_TABLE] = {NAME_AND_LENGTH("dentry_hashtable")},
     [LANDMARK_DENTRY_SHIFT] = {NAME_AND_LENGTH("d_hash_shift")},
+    [LANDMARK_BPF_SYMBOLS] = {NAME_AND_LENGTH("bpf_kallsyms")},
 };
 
 struct collector {

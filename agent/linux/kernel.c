@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/linux/kernel.h"
 
+#include "agent/linux/bpf-list.h"
 #include "agent/linux/cgroup.h"
 #include "agent/linux/image.h"
 #include "agent/linux/module-list.h"
@@ -14,6 +15,7 @@ struct linux_kernel {
     struct kernel_image image;
     struct module_list *modules; /* NULL if they cannot be followed. */
     struct kernel_layout layout; /* Zeroed if there is no recipe. */
+    struct bpf_list *bpf;
     struct orc *orc;
     struct domprof_recipe recipe;
     GError *no_recipe;
@@ -78,6 +80,7 @@ struct linux_kernel *linux_kernel_learn(const struct guest_memory *memory, GErro
         linux_kernel_free(kernel);
         return NULL;
     }
+    kernel->bpf = bpf_list_new(kernel, kernel->image.va[LANDMARK_BPF_SYMBOLS]);
     kernel->orc = orc_new(&kernel->view, &kernel->image, kernel->modules);
     linux_kernel_refresh_modules(kernel);
     return kernel;
@@ -87,6 +90,7 @@ void linux_kernel_free(struct linux_kernel *kernel)
 {
     if (!kernel)
         return;
+    bpf_list_free(kernel->bpf);
     orc_free(kernel->orc);
     module_list_free(kernel->modules);
     kernel_image_clear(&kernel->image);
@@ -115,8 +119,10 @@ bool linux_kernel_is_core(const struct linux_kernel *kernel, uint64_t guest_va)
 
 bool linux_kernel_refresh_modules(struct linux_kernel *kernel)
 {
+    const bool bpf_changed = bpf_list_refresh(kernel->bpf);
+
     if (!kernel->modules || !module_list_refresh(kernel->modules))
-        return false;
+        return bpf_changed;
     orc_forget_modules(kernel->orc);
     return true;
 }
@@ -125,7 +131,8 @@ bool linux_kernel_find_code(struct linux_kernel *kernel, uint64_t guest_va, stru
 {
     if (linux_kernel_is_core(kernel, guest_va))
         return kernel_image_find_code(&kernel->image, guest_va, name);
-    return kernel->modules && module_list_find_code(kernel->modules, guest_va, name);
+    return (kernel->modules && module_list_find_code(kernel->modules, guest_va, name)) ||
+           bpf_list_find_code(kernel->bpf, guest_va, name);
 }
 
 bool linux_kernel_find_rule(struct linux_kernel *kernel, uint64_t guest_va,

@@ -48,8 +48,8 @@ const struct domprof_recipe *linux_kernel_recipe(const struct linux_kernel *kern
 bool linux_kernel_is_core(const struct linux_kernel *kernel, uint64_t guest_va);
 
 /*
- * Reads the module list again. Returns true if linux_kernel_find_code() may
- * now answer differently for some address.
+ * Reads the lists of modules and BPF programs again. Returns true if
+ * linux_kernel_find_code() may now answer differently for some address.
  */
 bool linux_kernel_refresh_modules(struct linux_kernel *kernel);
 

@@ -30,6 +30,7 @@ static const char *const structure_names[STRUCT_COUNT] = {
     [STRUCT_PID] = "pid",
     [STRUCT_UPID] = "upid",
     [STRUCT_PT_REGS] = "pt_regs",
+    [STRUCT_BPF_SYMBOL] = "bpf_ksym",
 };
 
 /* A member that has had several names or sizes has a row for each. The first that fits counts. */
@@ -128,6 +129,11 @@ static const struct spelling {
     {PID_LEVEL, STRUCT_PID, "level", 4},
     {PID_FIRST_TASK, STRUCT_PID, "tasks.first", 8},
     {PID_NUMBERS, STRUCT_PID, "numbers.nr", 4},
+    {BPF_START, STRUCT_BPF_SYMBOL, "start", 8},
+    {BPF_END, STRUCT_BPF_SYMBOL, "end", 8},
+    {BPF_NAME, STRUCT_BPF_SYMBOL, "name", 512},
+    {BPF_NAME, STRUCT_BPF_SYMBOL, "name", 128},
+    {BPF_NEXT, STRUCT_BPF_SYMBOL, "lnode.next", 8},
 };
 
 static void learn_structures(struct kernel_layout *layout, const struct btf *types)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where this kernel keeps what leads from a task to its mappings, files and cgroup. */
+/* Where this kernel keeps the members that lead to mappings, files, cgroups and BPF code. */
 #pragma once
 
 #include "agent/linux/image.h"
@@ -28,6 +28,7 @@ enum structure {
     STRUCT_PID,
     STRUCT_UPID,
     STRUCT_PT_REGS,
+    STRUCT_BPF_SYMBOL,
     STRUCT_COUNT,
 };
 
@@ -112,6 +113,10 @@ enum member {
     PID_LEVEL,
     PID_FIRST_TASK,
     PID_NUMBERS,
+    BPF_START,
+    BPF_END,
+    BPF_NAME,
+    BPF_NEXT,
     MEMBER_COUNT,
 };
 

@@ -135,6 +135,10 @@ GBytes *fake_btf_write(bool is_recent, bool cyclic_task, bool with_processes)
         add_memory_types(btf, word, quad, is_recent);
         add_file_types(btf, word, quad, link);
         add_process_types(btf, word, quad);
+        STRUCT("bpf_ksym", sizeof(struct fake_bpf_symbol), QUAD(bpf_symbol, start),
+               QUAD(bpf_symbol, end),
+               {"name", btf__add_array(btf, word, byte, 128), IN(bpf_symbol, name)},
+               {"lnode", link, IN(bpf_symbol, lnode)});
     }
     STRUCT("module", sizeof(struct fake_module), {"state", word, IN_MODULE(state)},
            {"list", link, IN_MODULE(list)}, {"name", name, IN_MODULE(name)},

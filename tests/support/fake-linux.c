@@ -173,6 +173,7 @@ static void add_process_data(GArray *symbols, struct fake_linux *guest, uint32_t
     add(symbols, text_va + FAKE_PID_NAMESPACE, "Dinit_pid_ns");
     add(symbols, text_va + FAKE_DENTRY_TABLE, "ddentry_hashtable");
     add(symbols, text_va + FAKE_DENTRY_SHIFT, "dd_hash_shift");
+    add(symbols, text_va + FAKE_BPF_LIST, "dbpf_kallsyms");
     add(symbols, text_va + FAKE_INIT_STACK, "Dinit_stack");
     add(symbols, text_va + FAKE_INIT_STACK_END,
         user_regs ? "D__end_init_stack" : "D__end_init_task");

@@ -92,3 +92,9 @@ struct fake_pid {
         uint64_t nr;
     } numbers[2];
 };
+
+struct fake_bpf_symbol {
+    uint64_t start, end;
+    char name[128];
+    struct fake_link lnode;
+};
