@@ -49,6 +49,7 @@
 #define DATA_RIP_INVALID     (1UL << 38)
 #define DATA3_LOAD           (1UL << 0)
 #define DATA3_MISS           (1UL << 7)
+#define DATA3_UNCACHEABLE    (1UL << 14) /* Voids the miss and its latency. */
 #define DATA3_LATENCY(data3) ((uint16_t)((data3) >> 32))
 
 #define CTL2_DISABLE             1U
@@ -250,6 +251,7 @@ static void cf_check start_fetch(struct source *source)
 static bool is_slow_load(uint64_t data3, uint32_t latency_cycles)
 {
     return (data3 & DATA3_LOAD) && (data3 & DATA3_MISS) &&
+           !(data3 & DATA3_UNCACHEABLE) &&
            DATA3_LATENCY(data3) > latency_cycles;
 }
 

@@ -192,8 +192,9 @@ static void errata_are_worked_around(void **state G_GNUC_UNUSED)
 static void latency_filters_are_checked_again(void **state G_GNUC_UNUSED)
 {
     static const uint64_t fast_miss = 0x8000000081, slow_store = 0x8100000082,
-                          slow_hit = 0x8100000001, slow_miss = 0x8100000081;
-    const uint64_t rejected[] = {fast_miss, slow_store, slow_hit};
+                          slow_hit = 0x8100000001, slow_miss = 0x8100000081,
+                          uncacheable = 0x8100004081;
+    const uint64_t rejected[] = {fast_miss, slow_store, slow_hit, uncacheable};
     union domprof_any_sample record;
 
     start(zen5, with(op, 0, 128));
