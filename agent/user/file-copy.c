@@ -58,31 +58,44 @@ static uint64_t fetch_pages(struct file_copy *copy, uint64_t group, uint64_t wan
                : 0;
 }
 
+static bool is_inside(const struct file_copy *copy, uint64_t offset, uint64_t size)
+{
+    return offset <= copy->size && size <= copy->size - offset;
+}
+
+bool file_copy_has(const struct file_copy *copy, uint64_t offset, uint64_t size)
+{
+    bool has = is_inside(copy, offset, size);
+
+    for (uint64_t page = offset / GUEST_PAGE_BYTES;
+         has && size > 0 && page * GUEST_PAGE_BYTES < offset + size; page++)
+        has = copy->fetched[page / INODE_GROUP_PAGES] >> page % INODE_GROUP_PAGES & 1;
+    return has;
+}
+
 bool file_copy_fetch(struct file_copy *copy, uint64_t offset, uint64_t size)
 {
-    if (offset > copy->size || size > copy->size - offset)
+    if (!is_inside(copy, offset, size))
         return false;
 
     const uint64_t end = offset + size;
-    bool whole = true;
 
-    while (offset < end) {
-        const uint64_t group = offset / GROUP_BYTES;
+    for (uint64_t at = offset; at < end;) {
+        const uint64_t group = at / GROUP_BYTES;
         const uint64_t stop = MIN(end, (group + 1) * GROUP_BYTES);
-        const unsigned first = offset % GROUP_BYTES / GUEST_PAGE_BYTES;
+        const unsigned first = at % GROUP_BYTES / GUEST_PAGE_BYTES;
         const unsigned last = (stop - 1) % GROUP_BYTES / GUEST_PAGE_BYTES;
         const uint64_t pages = UINT64_MAX << first & UINT64_MAX >> (INODE_GROUP_PAGES - 1 - last);
         uint64_t *fetched = &copy->fetched[group];
 
         if (pages & ~*fetched)
             *fetched |= fetch_pages(copy, group, pages & ~*fetched);
-        whole = whole && (pages & ~*fetched) == 0;
-        offset = stop;
+        at = stop;
     }
     /* The guest's last page can hold anything after the end. */
     if (copy->bytes[copy->size] != 0)
         copy->bytes[copy->size] = 0;
-    return whole;
+    return file_copy_has(copy, offset, size);
 }
 
 bool file_copy_is_current(const struct file_copy *copy)

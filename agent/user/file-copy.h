@@ -34,5 +34,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileCopy, file_copy_free)
 /* Fetches what the guest has of a range, and tells whether that is all of it. */
 bool file_copy_fetch(struct file_copy *copy, uint64_t offset, uint64_t size);
 
+/* Tells the same without fetching. */
+bool file_copy_has(const struct file_copy *copy, uint64_t offset, uint64_t size);
+
 /* Call after fetching. If the file has changed, the copy may be a mixture. */
 bool file_copy_is_current(const struct file_copy *copy);

@@ -3,15 +3,27 @@
 
 #include <string.h>
 
-#define MAX_SECTIONS      1024
-#define MAX_HEADER_BYTES  (UINT64_C(64) << 10) /* All segment headers, all notes, or all names. */
-#define EH_POINTER_FORMAT 0x1b                 /* Four signed bytes, counted from themselves. */
+#define MAX_SECTIONS     1024
+#define MAX_HEADER_BYTES (UINT64_C(64) << 10) /* All segment headers, all notes, or all names. */
+
+/* The formats that linkers use in .eh_frame_hdr. All are four bytes. */
+#define EH_POINTER_FORMAT     0x1b /* Counted from the pointer itself. */
+#define EH_COUNT_FORMAT       0x03
+#define EH_TABLE_FORMAT       0x3b /* Counted from the start of the index. */
+#define MAX_FRAME_ENTRY_BYTES (UINT64_C(64) << 10)
 
 /* The relocations that PLT stubs use are sorted after the far more numerous relative ones. */
 #define RELOCATION_TAIL_BYTES (UINT64_C(32) << 10)
 
 struct range {
     uint64_t offset, size;
+};
+
+/* Its rows follow it: the start of a function, and the place of its entry. */
+struct frame_index {
+    uint8_t version, pointer_format, count_format, table_format;
+    int32_t frames;
+    uint32_t row_count;
 };
 
 /* What must be fetched before libelf may see the file. */
@@ -238,10 +250,7 @@ static bool find_segment(Elf *elf, uint32_t type, const GElf_Phdr *holding, GElf
 /* Without sections, the index tells where the frames start, and they end with their segment. */
 static enum fetch_result fetch_frames_by_segment(struct guest_elf *elf, struct allowance *allowance)
 {
-    struct {
-        uint8_t version, pointer_format, count_format, table_format;
-        int32_t frames;
-    } head;
+    struct frame_index head;
     GElf_Phdr index;
     GElf_Phdr load;
 
@@ -253,7 +262,7 @@ static enum fetch_result fetch_frames_by_segment(struct guest_elf *elf, struct a
     memcpy(&head, elf->copy->bytes + index.p_offset, sizeof(head));
 
     const uint64_t frames_offset =
-        index.p_offset + sizeof(head) - sizeof(head.frames) + head.frames;
+        index.p_offset + offsetof(struct frame_index, frames) + head.frames;
     const uint64_t offset = MIN(index.p_offset, frames_offset);
     const struct range range = {offset, load.p_offset + load.p_filesz - offset};
 
@@ -263,6 +272,53 @@ static enum fetch_result fetch_frames_by_segment(struct guest_elf *elf, struct a
     if (!allowance_grant_load(allowance, range.size))
         return FETCH_POSTPONED;
     return fetch(elf, range) ? FETCH_WHOLE : FETCH_HOLES;
+}
+
+/* 0 where the file has no such word, or it was not fetched. */
+static int32_t word_at(const struct file_copy *copy, uint64_t offset)
+{
+    int32_t word = 0;
+
+    if (file_copy_has(copy, offset, sizeof(word)))
+        memcpy(&word, copy->bytes + offset, sizeof(word));
+    return word;
+}
+
+/* An entry starts with the length of the rest. */
+static bool is_whole_entry(const struct file_copy *copy, uint64_t offset)
+{
+    const uint32_t length = word_at(copy, offset);
+
+    return length > 0 && length <= MAX_FRAME_ENTRY_BYTES &&
+           file_copy_has(copy, offset, sizeof(length) + length);
+}
+
+bool guest_elf_erase_torn_frames(struct guest_elf *elf)
+{
+    const uint64_t word_bytes = sizeof(int32_t);
+    struct file_copy *copy = elf->copy;
+    struct frame_index head;
+    GElf_Phdr index;
+
+    if (!elf->file || !find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
+        index.p_filesz < sizeof(head) || !file_copy_has(copy, index.p_offset, index.p_filesz))
+        return false;
+    memcpy(&head, copy->bytes + index.p_offset, sizeof(head));
+    if (head.count_format != EH_COUNT_FORMAT || head.table_format != EH_TABLE_FORMAT ||
+        head.row_count > (index.p_filesz - sizeof(head)) / (2 * word_bytes))
+        return false;
+
+    for (uint64_t row = 0; row < head.row_count; row++) {
+        const uint64_t row_offset = index.p_offset + sizeof(head) + row * 2 * word_bytes;
+        const uint64_t entry = index.p_offset + word_at(copy, row_offset + word_bytes);
+        /* The second word leads back to the part that entries have in common. */
+        const uint64_t common = entry + word_bytes - word_at(copy, entry + word_bytes);
+
+        if (word_at(copy, entry) != 0 &&
+            !(is_whole_entry(copy, entry) && is_whole_entry(copy, common)))
+            memset(copy->bytes + entry, 0, word_bytes);
+    }
+    return true;
 }
 
 static enum fetch_result fetch_parts(struct guest_elf *elf, struct allowance *allowance,

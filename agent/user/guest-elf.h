@@ -34,5 +34,11 @@ enum fetch_result guest_elf_fetch(struct guest_elf *elf, struct allowance *allow
 /* Accepts a zeroed one, and leaves it so. */
 void guest_elf_clear(struct guest_elf *elf);
 
+/*
+ * Makes frames with holes safe to use, by erasing each entry that is not whole: it would
+ * still parse, and mislead. Fails unless their index is whole.
+ */
+bool guest_elf_erase_torn_frames(struct guest_elf *elf);
+
 /* Makes a section appear empty. Accepts NULL. */
 void guest_elf_hide(Elf_Scn *section);

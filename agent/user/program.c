@@ -77,28 +77,33 @@ static void load_headers(struct program *program, const struct program_loader *l
     guest_elf_clear(&elf);
 }
 
-/* Frames with holes are not used: an entry that is cut short would still parse, and mislead. */
 static void load_frames(struct program *program, const struct program_loader *loader)
 {
     struct guest_elf *elf = &program->frames_file;
     enum fetch_result result =
         guest_elf_fetch(elf, loader->allowance, &program->source, GUEST_ELF_FRAMES);
+    struct elf_file *twin =
+        result == FETCH_HOLES || result == FETCH_REFUSED ? open_twin(program, loader->symfs) : NULL;
 
-    if (result != FETCH_WHOLE)
+    if (twin) {
         guest_elf_clear(elf);
-    if (result == FETCH_HOLES || result == FETCH_REFUSED) {
-        elf->file = open_twin(program, loader->symfs);
-        elf->fetched_bytes = estimate_table_bytes(program);
-        if (elf->file)
-            result = allowance_grant_load(loader->allowance, elf->fetched_bytes) ? FETCH_WHOLE
-                                                                                 : FETCH_POSTPONED;
+        *elf = (struct guest_elf){.file = twin, .fetched_bytes = estimate_table_bytes(program)};
+        result = allowance_grant_load(loader->allowance, elf->fetched_bytes) ? FETCH_WHOLE
+                                                                             : FETCH_POSTPONED;
     }
-    if (result == FETCH_WHOLE)
+    if (result == FETCH_WHOLE || (result == FETCH_HOLES && guest_elf_erase_torn_frames(elf)))
         program->cfi = cfi_table_new(elf->file);
     if (!program->cfi)
         guest_elf_clear(elf);
     finish_part(program, loader, &program->frames_part, result,
                 elf->fetched_bytes * HELD_PER_FRAME_BYTE);
+}
+
+static void forget_frames(struct program *program, const struct program_loader *loader)
+{
+    g_clear_pointer(&program->cfi, cfi_table_free);
+    guest_elf_clear(&program->frames_file);
+    forget_part(loader, &program->frames_part);
 }
 
 static void load_symbols(struct program *program, const struct program_loader *loader)
@@ -168,10 +173,10 @@ bool program_retry(struct program *program, const struct program_loader *loader)
     if (headers)
         forget_part(loader, &program->headers_part);
     if (frames)
-        forget_part(loader, &program->frames_part);
+        forget_frames(program, loader);
     if (symbols)
         forget_symbols(program, loader);
-    return headers || symbols;
+    return true;
 }
 
 const char *program_find_symbol(struct program *program, const struct program_loader *loader,
@@ -210,10 +215,8 @@ void program_find_extent(const struct program *program, uint64_t file_offset, ui
 void program_clear(struct program *program, const struct program_loader *loader)
 {
     forget_symbols(program, loader);
-    forget_part(loader, &program->frames_part);
+    forget_frames(program, loader);
     forget_part(loader, &program->headers_part);
-    cfi_table_free(program->cfi);
-    guest_elf_clear(&program->frames_file);
     g_clear_pointer(&program->code_segments, g_array_unref);
     g_free(program->build_id);
     g_free(program->path);

@@ -47,7 +47,7 @@ void program_prepare(struct program *program, const struct program_loader *loade
 
 /*
  * Forgets the parts that were incomplete, if it is time to try them again. Returns true if
- * names may then differ.
+ * names or frames may then differ.
  */
 bool program_retry(struct program *program, const struct program_loader *loader);
 

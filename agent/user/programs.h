@@ -19,7 +19,7 @@ struct user_task {
 struct user_code {
     /*
      * Equal only for the same byte of the same file (or JIT symbol) in one guest, so it can key a
-     * cache. It is never 0, and changes when a file's names have been read anew.
+     * cache. It is never 0, and changes when parts of a file are read anew.
      */
     uint64_t key;
     uint64_t file_offset;  /* The address itself, for "[jit]" and "[anon]" code. */

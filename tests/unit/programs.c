@@ -443,6 +443,60 @@ static void real_program_has_frames_with_and_without_sections(G_GNUC_UNUSED void
     assert_true(cfi_table_find(the.code.cfi, offset, &rule));
 }
 
+/* Counts the rules that the guest's copy has for every 16th byte. Each must be the file's own. */
+static unsigned count_right_rules(const struct elf_file *file, struct cfi_table *whole)
+{
+    const GElf_Phdr *text = &g_array_index(file->code_segments, GElf_Phdr, 0);
+    unsigned count = 0;
+
+    start_over(NULL);
+    leaf(BASE + text->p_offset);
+    for (uint64_t at = text->p_offset; the.code.cfi && at < text->p_offset + text->p_filesz;
+         at += 16) {
+        struct unwind_rule found = {0};
+        struct unwind_rule right = {0};
+
+        if (!cfi_table_find(the.code.cfi, at, &found))
+            continue;
+        assert_true(cfi_table_find(whole, at, &right));
+        assert_int_equal(found.kind, right.kind);
+        assert_int_equal(found.cfa.base, right.cfa.base);
+        assert_int_equal(found.cfa.offset, right.cfa.offset);
+        assert_int_equal(found.bp.offset, right.bp.offset);
+        count++;
+    }
+    return count;
+}
+
+static void frames_with_holes_give_no_wrong_rule(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(GMappedFile) self = g_mapped_file_new("/proc/self/exe", false, NULL);
+    g_autoptr(ElfFile) file = elf_file_open("/proc/self/exe", NULL);
+    struct cfi_table *whole = cfi_table_new(file);
+    unsigned partial_tables = 0;
+    GElf_Phdr index;
+
+    for (int i = 0; gelf_getphdr(file->elf, i, &index) && index.p_type != PT_GNU_EH_FRAME; i++)
+        continue;
+    refill(the.tool, g_mapped_file_get_bytes(self), 1);
+
+    const unsigned all = count_right_rules(file, whole);
+
+    for (uint64_t i = 0; i < 8; i++) {
+        uint64_t *slot = fake_slot(the.guest, the.tool, index.p_offset / FAKE_PAGE_BYTES + i);
+        const uint64_t folio_va = *slot;
+
+        *slot = 0;
+
+        const unsigned count = count_right_rules(file, whole);
+
+        partial_tables += count > 0 && count < all;
+        *slot = folio_va;
+    }
+    assert_int_not_equal(partial_tables, 0);
+    cfi_table_free(whole);
+}
+
 static void vdso_is_read_from_the_kernel(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GBytes) bytes = fake_elf_write("vdso", false);
@@ -630,6 +684,7 @@ int main(void)
         ON_RECENT(page_that_is_reused_during_the_read_is_missing),
         ON_RECENT(symfs_serves_only_the_same_build),
         ON_RECENT(real_program_has_frames_with_and_without_sections),
+        ON_RECENT(frames_with_holes_give_no_wrong_rule),
         ON_RECENT(vdso_is_read_from_the_kernel),
         ON_RECENT(jit_map_is_followed_as_it_grows),
         ON_BOTH(cycles_end),
