@@ -52,12 +52,33 @@ static void look_for_build_id(struct elf_file *file, uint64_t file_offset, uint6
         file->build_id = build_id_from_notes(notes->d_buf, notes->d_size);
 }
 
+/*
+ * objcopy empties a debug file's segments and moves them. In the program, each
+ * began at the first offset after the one before that its alignment allowed.
+ */
+static void restore_segment(GElf_Phdr *segment, uint64_t end_offset)
+{
+    if (segment->p_filesz >= segment->p_memsz || (segment->p_flags & PF_W))
+        return;
+    if (segment->p_offset > 0 || segment->p_filesz == 0) {
+        const uint64_t earliest = MAX(end_offset, sizeof(Elf32_Ehdr));
+
+        segment->p_offset = earliest + (segment->p_vaddr - earliest) % MAX(segment->p_align, 1);
+    }
+    segment->p_filesz = segment->p_memsz;
+}
+
 static void read_layout(struct elf_file *file)
 {
+    uint64_t end_offset = 0;
     GElf_Phdr segment;
     GElf_Shdr header;
 
     for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD) {
+            restore_segment(&segment, end_offset);
+            end_offset = segment.p_offset + segment.p_filesz;
+        }
         if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
             g_array_append_val(file->code_segments, segment);
         else if (segment.p_type == PT_NOTE)
@@ -166,6 +187,19 @@ bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_
 
         if (address - segment->p_vaddr < segment->p_filesz) {
             *file_offset = address - segment->p_vaddr + segment->p_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool elf_file_code_address(const struct elf_file *file, uint64_t file_offset, uint64_t *address)
+{
+    for (guint i = 0; i < file->code_segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->code_segments, GElf_Phdr, i);
+
+        if (file_offset - segment->p_offset < segment->p_filesz) {
+            *address = file_offset - segment->p_offset + segment->p_vaddr;
             return true;
         }
     }

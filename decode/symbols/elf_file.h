@@ -40,6 +40,8 @@ bool elf_file_check_build_id(const struct elf_file *file, const char *build_id, 
 
 /* Where the code that was linked at `address` lies in the file. False if it is not code. */
 bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *file_offset);
+/* The other way. */
+bool elf_file_code_address(const struct elf_file *file, uint64_t file_offset, uint64_t *address);
 
 /* The first section of a type, or NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, uint32_t type);

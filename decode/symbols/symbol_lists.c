@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#define BLANKS " \t"
+#define BLANKS          " \t"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct listed_symbol {
     uint64_t address, size;
@@ -30,6 +31,8 @@ static GArray *parse_lines(char *text, bool (*parse)(char *line, struct listed_s
 {
     GArray *symbols = g_array_new(FALSE, FALSE, sizeof(struct listed_symbol));
 
+    if (g_str_has_prefix(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
     for (char *line; (line = strsep(&text, "\r\n"));) {
         struct listed_symbol symbol = {0};
 
@@ -73,6 +76,9 @@ struct symtab *perf_map_parse(char *text)
 static bool parse_kallsyms_line(char *line, struct listed_symbol *symbol)
 {
     const char *type = strsep(&line, BLANKS);
+
+    line = line ? g_strchug(line) : NULL;
+
     const char *name = strsep(&line, BLANKS);
 
     /* Readers without the privilege see every address as 0. */
