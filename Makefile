@@ -50,8 +50,9 @@ $(LIBRARIES):
 	@mkdir -p $(@D)
 	$(RM) $@ && $(AR) rcs $@ $^
 
+# binutils' shared libraries are slow to load, and change their name with each release.
 $(BUILD)/domprof: $(call objects,decode/cli/main.c) $(BUILD)/libdecode.a
-	$(LINK) $(call pkg_libs,$(DECODE_PKGS)) -lm
+	$(LINK) -l:libopcodes.a -l:libbfd.a -l:libsframe.a -lz $(call pkg_libs,$(DECODE_PKGS)) -lm
 
 $(BUILD)/domprof-agent: $(call objects,agent/main.c) $(BUILD)/libagent.a $(BUILD)/libdecode.a
 	$(LINK) $(call pkg_libs,$(DECODE_PKGS) $(AGENT_PKGS)) -lm

@@ -9,6 +9,7 @@ bool run_report(int argc, const char **argv, GError **error);
 bool run_ibs(int argc, const char **argv, GError **error);
 bool run_mem(int argc, const char **argv, GError **error);
 bool run_c2c(int argc, const char **argv, GError **error);
+bool run_annotate(int argc, const char **argv, GError **error);
 bool run_script(int argc, const char **argv, GError **error);
 /* Hands a command that needs Xen's libraries to domprof-agent. Returns only on failure. */
 bool run_in_agent(int argc, const char **argv, GError **error);

@@ -9,6 +9,7 @@ int main(int argc, const char **argv)
         {"record", "sample this Xen host into a recording", run_in_agent},
         {"report", "sum a recording by domain, task, function or other keys", run_report},
         {"script", "print a recording's samples one by one", run_script},
+        {"annotate", "show a function's samples beside its instructions and source", run_annotate},
         {"ibs", "`ibs op` and `ibs fetch`: the instructions that miss or mispredict", run_ibs},
         {"mem", "sum loads and stores by memory level, TLB result, node and address", run_mem},
         {"c2c", "show contended cache lines, with their readers and writers", run_c2c},

@@ -42,6 +42,24 @@ static bool parse_format(const char *name, bool offers_csv, enum output_format *
     return true;
 }
 
+static bool take_arguments(struct reading *reading, char **arguments, GError **error)
+{
+    char ***symbols = &reading->request.lists[KEY_SYM];
+
+    if (reading->takes_symbol && arguments[0] && !*symbols) {
+        *symbols = g_new0(char *, 2);
+        **symbols = g_strdup(*arguments++);
+    }
+    if (arguments[0])
+        return misuse(error, "unexpected argument '%s'; name a recording with -i", arguments[0]);
+    if (!reading->takes_symbol)
+        return true;
+    if (!*symbols || g_strv_contains((const char *const *)*symbols, KEY_UNKNOWN_TEXT))
+        return misuse(error, "name a function; `domprof report -s sym` lists them");
+    return !reading->names.wants_inlined ||
+           misuse(error, "annotate shows inlined code within its function; leave --inline out");
+}
+
 bool reading_parse_options(struct reading *reading, int argc, const char **argv,
                            const struct poptOption *own_options, bool offers_csv, GError **error)
 {
@@ -57,6 +75,19 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
         {"stdio", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
         POPT_TABLEEND,
     };
+    const struct poptOption names[] = {
+        {"symfs", 0, POPT_ARG_STRING, &reading->names.symfs, 0,
+         "look for programs and debug files under this folder", "DIR"},
+        {"vmlinux", 'k', POPT_ARG_ARGV, &reading->names.vmlinux, 0,
+         "a guest's kernel, as an ELF file", "[DOMAIN=]FILE"},
+        {"kallsyms", 0, POPT_ARG_ARGV, &reading->names.kallsyms, 0,
+         "the System.map or kallsyms of a guest that could not be read", "[DOMAIN=]FILE"},
+        {"xen-syms", 0, POPT_ARG_STRING, &reading->names.xen_syms, 0, "Xen, as an ELF file",
+         "FILE"},
+        {"inline", 0, POPT_ARG_NONE, &reading->names.wants_inlined, 0,
+         "show inlined functions as functions and frames of their own", NULL},
+        POPT_TABLEEND,
+    };
     struct poptOption filters[1 + 2 * KEY_COUNT + 1] = {
         {"time", 0, POPT_ARG_STRING, &span, 0, "seconds from the start; either may be left out",
          "FROM,TO"},
@@ -64,17 +95,35 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
     const struct poptOption options[] = {
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)shared, 0, NULL, NULL},
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, NULL, NULL},
+        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)names, 0, "Symbols:", NULL},
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, filters, 0, "Filters, each a comma list:", NULL},
         POPT_TABLEEND,
     };
 
     add_filter_options(&reading->request, &filters[1]);
-    if (!command_parse_options(argc, argv, options, NULL, &rest, error))
+    if (!command_parse_options(argc, argv, options, reading->takes_symbol ? "SYMBOL" : NULL, &rest,
+                               error))
         return false;
-    if (rest[0])
-        return misuse(error, "unexpected argument '%s'; name a recording with -i", rest[0]);
+    if (!take_arguments(reading, rest, error))
+        return false;
     return parse_format(format, offers_csv, &reading->format, error) &&
            filter_parse_time(&reading->request, span, error);
+}
+
+void reading_want_key(struct reading *reading, enum key_index key)
+{
+    reading->names.wants_symbols |= key == KEY_SYM || key == KEY_SYMOFF;
+    reading->names.wants_lines |= key == KEY_SRCLINE;
+}
+
+static bool look_up_names(struct reading *reading, GError **error)
+{
+    for (enum key_index key = 0; key < KEY_COUNT; key++) {
+        if (reading->request.lists[key])
+            reading_want_key(reading, key);
+    }
+    reading->lookup = lookup_run(reading->recording, &reading->names, command_complain, error);
+    return reading->lookup;
 }
 
 bool reading_open(struct reading *reading, bool with_stacks, GError **error)
@@ -87,6 +136,7 @@ bool reading_open(struct reading *reading, bool with_stacks, GError **error)
         return false;
     if ((!reading->event_name || recording_find_event(reading->recording, reading->event_name,
                                                       &reading->event_index, error)) &&
+        look_up_names(reading, error) &&
         filter_init(&reading->filter, reading->recording, &reading->request, error))
         return true;
     /* What the user asked for may be in the part that is gone. */
@@ -112,6 +162,11 @@ bool reading_conclude(const struct reading *reading, GError **error)
 void reading_clear(struct reading *reading)
 {
     filter_clear(&reading->filter);
+    lookup_free(reading->lookup);
+    g_free(reading->names.symfs);
+    g_free(reading->names.xen_syms);
+    g_strfreev(reading->names.vmlinux);
+    g_strfreev(reading->names.kallsyms);
     recording_free(reading->recording);
     for (size_t i = 0; i < KEY_COUNT; i++)
         g_strfreev(reading->request.lists[i]);

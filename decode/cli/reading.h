@@ -3,11 +3,14 @@
 #pragma once
 
 #include "decode/cli/command.h"
+#include "decode/lookup/lookup.h"
 #include "decode/report/dictionary.h"
 #include "decode/report/filter.h"
 
 /* A zeroed one is ready for reading_parse_options(). */
 typedef struct reading {
+    bool takes_symbol; /* As the argument, which then stands for --sym. */
+    struct lookup_request names;
     char *path;
     char *event_name; /* NULL without -e. */
     enum output_format format;
@@ -15,6 +18,7 @@ typedef struct reading {
 
     /* Set by reading_open(). */
     struct recording *recording;
+    struct lookup *lookup;
     uint32_t event_index; /* The first, without -e. */
     struct filter filter;
 } Reading;
@@ -22,6 +26,8 @@ typedef struct reading {
 /* Parses the shared options, and the command's own. */
 bool reading_parse_options(struct reading *reading, int argc, const char **argv,
                            const struct poptOption *own_options, bool offers_csv, GError **error);
+/* Notes that the key will be shown, so that reading_open() looks up what it needs. */
+void reading_want_key(struct reading *reading, enum key_index key);
 bool reading_open(struct reading *reading, bool with_stacks, GError **error);
 /* Comes after the output: warns if the recording was cut, and fails if it was damaged. */
 bool reading_conclude(const struct reading *reading, GError **error);

@@ -4,6 +4,7 @@
 #include "decode/cli/reading.h"
 #include "decode/report/c2c.h"
 #include "decode/report/print.h"
+#include "decode/report/tree.h"
 #include "decode/report/view.h"
 
 #define NO_LIMIT      INT_MAX
@@ -13,6 +14,7 @@ typedef struct summing {
     Reading reading;
     struct key_list keys;
     int row_limit;
+    struct tree_request tree;
 } Summing;
 
 static void summing_clear(struct summing *summing)
@@ -42,6 +44,8 @@ static bool parse_options(struct summing *summing, int argc, const char **argv,
         if (!key_list_add(&summing->keys, *list, error))
             return false;
     }
+    for (size_t i = 0; i < summing->keys.count; i++)
+        reading_want_key(&summing->reading, summing->keys.keys[i] - all_keys);
     return summing->row_limit >= 0 ||
            misuse(error, "--limit takes a number of rows, and not %d", summing->row_limit);
 }
@@ -85,13 +89,20 @@ static bool print_view(struct summing *summing, const struct view_request *reque
         is_cut ? g_strdup_printf("these are the first %d of %u rows; --limit shows more",
                                  IBS_TEXT_ROWS, view->table->row_count)
                : NULL;
-    const struct sheet rows = view_sheet(view, is_cut ? IBS_TEXT_ROWS : summing->row_limit);
+    struct sheet rows = view_sheet(view, is_cut ? IBS_TEXT_ROWS : summing->row_limit);
+
+    if (summing->tree.order != TREE_NONE) {
+        rows.after_row = forest_print;
+        rows.row_data = forest_new(recording, view->table, rows.row_count, summing->tree);
+    }
+
     struct counters *counters =
         request->kind == VIEW_REPORT ? counters_build(recording, request->filter) : NULL;
     const bool ok = print_page(&(struct page){recording, view->table, &rows, counters, note},
                                request->format, error);
 
     counters_free(counters);
+    forest_free(rows.row_data);
     return ok && reading_conclude(&summing->reading, error);
 }
 
@@ -103,6 +114,8 @@ static bool run_view(enum view_kind kind, int argc, const char **argv, GError **
     g_autofree char *keys_help =
         g_strdup_printf("group by these keys, named like the filters (default: %s)",
                         view_default_keys(kind, OUTPUT_TEXT));
+    static char no_tree[] = "none"; /* popt stores NULL for a -g without a value. */
+    char *tree_words = no_tree;
     int with_children = 0;
     const struct poptOption options[] = {
         {"metrics", 0, POPT_ARG_STRING, &metrics, 0,
@@ -111,20 +124,35 @@ static bool run_view(enum view_kind kind, int argc, const char **argv, GError **
         {"children", 0, POPT_ARG_VAL, &with_children, 1, "count each sample for its callers too",
          NULL},
         {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &with_children, 0, NULL, NULL},
+        {"call-graph", 'g', POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, &tree_words, 0,
+         "show each row's call tree, from the caller (default) or the callee, down to a percent "
+         "(default: 0.5)",
+         "ORDER,PERCENT"},
         POPT_TABLEEND,
     };
     struct reading *reading = &summing.reading;
-
     /* The first two options are for IBS. */
-    if (!parse_options(&summing, argc, argv, keys_help, &options[kind == VIEW_REPORT ? 2 : 0],
-                       error))
+    const bool is_parsed = parse_options(&summing, argc, argv, keys_help,
+                                         &options[kind == VIEW_REPORT ? 2 : 0], error) &&
+                           tree_parse_request(&summing.tree, tree_words, error);
+    const bool with_tree = summing.tree.order != TREE_NONE;
+
+    if (tree_words != no_tree)
+        g_free(tree_words);
+    if (!is_parsed)
         return false;
+    if (with_tree && reading->format == OUTPUT_CSV)
+        return misuse(error, "CSV has no room for call trees; use -g with text or json");
+    /* Trees name functions, and so do the default keys and, in IBS reports, addresses. */
+    if (with_tree || summing.keys.count == 0 ||
+        key_list_find(&summing.keys, KEY_IP) < summing.keys.count)
+        reading_want_key(reading, KEY_SYM);
     if (metrics && g_ascii_strcasecmp(metrics, "list") == 0)
         return list_metrics(kind, error);
     if (kind == VIEW_REPORT
-            ? !reading_open(reading, with_children, error)
+            ? !reading_open(reading, with_children || with_tree, error)
             : !open_ibs(reading, kind == VIEW_IBS_FETCH ? EVENT_IBS_FETCH : EVENT_IBS_OP,
-                        with_children, error))
+                        with_children || with_tree, error))
         return false;
 
     const struct view_request request = {
@@ -136,6 +164,7 @@ static bool run_view(enum view_kind kind, int argc, const char **argv, GError **
         .by = by,
         .with_children = with_children,
         .format = reading->format,
+        .with_stacks = with_tree,
     };
 
     return print_view(&summing, &request, error);
@@ -173,6 +202,7 @@ bool run_c2c(int argc, const char **argv, GError **error)
     const struct poptOption no_options[] = {POPT_TABLEEND};
     struct reading *reading = &summing.reading;
 
+    reading_want_key(reading, KEY_SYM);
     if (!parse_options(&summing, argc, argv, "tell accesses apart by these keys too", no_options,
                        error) ||
         !open_ibs(reading, EVENT_IBS_OP, false, error))

@@ -5,11 +5,18 @@
 
 bool run_script(int argc, const char **argv, GError **error)
 {
-    g_auto(Reading) reading = {0};
-    const struct poptOption no_options[] = {POPT_TABLEEND};
+    g_auto(Reading) reading = {.names.wants_symbols = true};
+    int wants_lines = 0;
+    const struct poptOption options[] = {
+        {"lines", 0, POPT_ARG_NONE, &wants_lines, 0, "look up each frame's source line", NULL},
+        POPT_TABLEEND,
+    };
 
-    return reading_parse_options(&reading, argc, argv, no_options, false, error) &&
-           reading_open(&reading, true, error) &&
+    if (!reading_parse_options(&reading, argc, argv, options, false, error))
+        return false;
+    if (wants_lines)
+        reading_want_key(&reading, KEY_SRCLINE);
+    return reading_open(&reading, true, error) &&
            script_print(reading.recording, &reading.filter,
                         reading.event_name ? reading.event_index : SCRIPT_ALL_EVENTS,
                         reading.format, error) &&

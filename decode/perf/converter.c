@@ -33,7 +33,7 @@ struct converter {
     struct stacks *stacks;
     GArray *event_indices; /* The recording's for each of perf's, or NO_EVENT. */
     uint32_t event_count;
-    uint64_t *taken;        /* By event, then by CPU. */
+    uint64_t *taken;        /* See taken_on(). */
     uint32_t domain_ids[2]; /* The second is that of guests. */
     uint64_t start_ns, end_ns;
 };
@@ -194,7 +194,7 @@ static bool start_recording(struct converter *converter, uint64_t time_ns)
         return false;
     converter->stacks = stacks_new(converter->machine, converter->writer);
     converter->event_count = events->len;
-    converter->taken = g_new0(uint64_t, (size_t)events->len * host.cpu_count);
+    converter->taken = g_new0(uint64_t, (size_t)events->len * (host.cpu_count + 1));
     converter->start_ns = converter->end_ns = time_ns;
     return true;
 }
@@ -229,6 +229,18 @@ static uint32_t context_of(struct converter *converter, struct thread *thread, b
     return *id;
 }
 
+static uint32_t known_cpu(const struct converter *converter, uint32_t cpu)
+{
+    return cpu < converter->cpu_count ? cpu : NUMBER_UNKNOWN;
+}
+
+static uint64_t *taken_on(const struct converter *converter, uint32_t event_index, uint32_t cpu)
+{
+    const uint32_t cpu_count = converter->cpu_count;
+
+    return &converter->taken[event_index * (cpu_count + 1) + format_cpu(cpu_count, cpu)];
+}
+
 static unsigned cpu_mode_at(uint64_t ip, bool is_guest)
 {
     if (ip >> 63)
@@ -243,7 +255,7 @@ static void write_sample(struct converter *converter, const struct perf_event *e
     if (sample->event_index == NO_EVENT)
         return;
     writer_add_sample(converter->writer, sample);
-    converter->taken[sample->event_index * converter->cpu_count + sample->cpu]++;
+    ++*taken_on(converter, sample->event_index, sample->cpu);
 }
 
 /* When a group's leader samples for all, each member's period is what it has counted since. */
@@ -281,7 +293,7 @@ static void add_sample(struct converter *converter, const struct perf_record *re
     struct sample sample = {
         .time_ns = MAX(record->time_ns, converter->start_ns),
         .period = record->sample.period,
-        .cpu = record->cpu < converter->cpu_count ? record->cpu : 0,
+        .cpu = known_cpu(converter, record->cpu),
         .context_id = context_of(converter, thread, is_guest),
         .ibs = registers,
     };
@@ -337,11 +349,11 @@ static void write_losses(struct converter *converter, const GArray *losses, uint
         loss.event_index = index == NO_EVENT ? stand_in : index;
         if (loss.event_index == NO_EVENT || loss.count == 0)
             continue;
-        loss.cpu = loss.cpu < converter->cpu_count ? loss.cpu : 0;
+        loss.cpu = known_cpu(converter, loss.cpu);
         loss.time_ns = loss.time_ns ? CLAMP(loss.time_ns, converter->start_ns, converter->end_ns)
                                     : converter->end_ns;
         writer_add_loss(converter->writer, &loss);
-        converter->taken[loss.event_index * converter->cpu_count + loss.cpu] += loss.count;
+        *taken_on(converter, loss.event_index, loss.cpu) += loss.count;
     }
 }
 
@@ -362,20 +374,22 @@ bool converter_finish(struct converter *converter, bool *is_written, GError **er
     g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(struct tally));
     struct progress progress = {.time_ns = converter->end_ns};
 
-    for (uint32_t cpu = 0; cpu < converter->cpu_count; cpu++) {
+    for (uint32_t cpu = 0; cpu <= converter->cpu_count; cpu++) {
         const guint before = tallies->len;
 
         for (uint32_t event = 0; event < converter->event_count; event++) {
             const struct tally tally = {
                 .event_index = event,
-                .cpu = cpu,
-                .taken = converter->taken[event * converter->cpu_count + cpu],
+                .cpu = known_cpu(converter, cpu),
+                .taken = *taken_on(converter, event, cpu),
             };
 
             if (tally.taken)
                 g_array_append_val(tallies, tally);
         }
-        progress.sampled_cpus += tallies->len > before;
+        /* Samples without a CPU may be from any. */
+        if (tallies->len > before)
+            progress.sampled_cpus = cpu < converter->cpu_count ? progress.sampled_cpus + 1 : cpu;
     }
     progress.tally_count = tallies->len;
     progress.tallies = (const struct tally *)tallies->data;

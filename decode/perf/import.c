@@ -10,7 +10,6 @@ struct import {
     const struct import_options *options;
     struct perf_reader reader;
     struct converter *converter;
-    bool lacks_cpus;
 };
 
 static void deliver(void *data, const uint8_t *bytes)
@@ -45,7 +44,6 @@ static void convert_records(struct import *import)
             perf_reader_fail(&import->reader, fault);
             break;
         }
-        import->lacks_cpus |= start.type == PERF_RECORD_SAMPLE && record.cpu == NUMBER_UNKNOWN;
         order_add(order, record.time_ns, bytes, start.size);
     }
     order_flush(order);
@@ -78,8 +76,6 @@ static void warn_of_gaps(const struct import *import)
         warn("branch records are left out, and with them the user stacks of `--call-graph lbr`");
     if (lacks_ibs_registers)
         warn("the IBS samples have no registers, so they only count; record with `--raw-samples`");
-    if (import->lacks_cpus && header->cpu_count != 1)
-        warn("samples that name no CPU count as CPU 0; record with `--sample-cpu` to keep it");
 }
 
 static bool convert(struct import *import, GError **error)

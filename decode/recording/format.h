@@ -99,6 +99,12 @@ static inline uint32_t format_check(const void *header, size_t header_bytes, uin
     return (uint32_t)XXH3_64bits_withSeed(header, header_bytes - sizeof(uint32_t), file_offset);
 }
 
+/* The file and its readers give a CPU that is not known the number after the host's last. */
+static inline uint32_t format_cpu(uint32_t cpu_count, uint32_t cpu)
+{
+    return cpu == NUMBER_UNKNOWN ? cpu_count : cpu;
+}
+
 static inline uint32_t format_ibs_registers(enum event_kind kind)
 {
     return kind == EVENT_IBS_OP      ? IBS_OP_REGISTERS

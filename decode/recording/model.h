@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #define ID_UNKNOWN     0U
-#define NUMBER_UNKNOWN UINT32_MAX /* For a vCPU, pid or tid. */
+#define NUMBER_UNKNOWN UINT32_MAX /* For a CPU, vCPU, pid or tid. */
 
 enum mode {
     MODE_USER,
@@ -71,7 +71,7 @@ struct host {
     uint32_t cpu_count;        /* Highest CPU number plus one. */
     const uint32_t *cpu_nodes; /* NUMA node of each CPU. */
     uint64_t start_ns;         /* The start, on the clock of the samples. */
-    uint64_t start_unix_ns;    /* The same moment, on the wall clock. */
+    uint64_t start_unix_ns;    /* The same moment, on the wall clock; or 0. */
     uint32_t memory_range_count;
     const struct memory_range *memory_ranges; /* In order of address. */
 };

@@ -137,7 +137,7 @@ uint32_t recording_id_count(const struct recording *recording, enum column_kind 
 {
     switch (column) {
     case COLUMN_CPU:
-        return recording->host.cpu_count;
+        return recording->host.cpu_count + 1;
     case COLUMN_CONTEXT:
         return recording->contexts->len;
     case COLUMN_LOCATION:
@@ -197,15 +197,26 @@ bool recording_read(struct recording *recording, const struct sample_chunk *chun
                     struct batch *batch)
 {
     const enum event_kind kind = recording_event(recording, chunk->head.event_index)->kind;
+    const bool is_rewritten =
+        recording->rewrite && columns & (COLUMN_BIT(COLUMN_LOCATION) | COLUMN_BIT(COLUMN_CALLER));
 
+    if (is_rewritten)
+        columns |= COLUMN_BIT(COLUMN_CONTEXT) | COLUMN_BIT(COLUMN_LOCATION);
     if (!read_stored(recording, chunk, columns | ibs_source_columns(kind, columns), batch))
         return false;
+    if (is_rewritten)
+        recording->rewrite(recording->rewrite_data, batch, columns & COLUMN_BIT(COLUMN_CALLER));
     if (columns & COLUMNS_DERIVED) {
         if (!recording->deriver)
             recording->deriver = ibs_deriver_new(&recording->host);
         ibs_derive(recording->deriver, kind, columns, batch);
     }
     return true;
+}
+
+const char *recording_keep(struct recording *recording, const char *text)
+{
+    return text ? g_string_chunk_insert_const(recording->strings, text) : NULL;
 }
 
 bool recording_find_event(const struct recording *recording, const char *name,

@@ -20,6 +20,12 @@ struct recorded_domain {
     const char *uuid; /* As text. */
 };
 
+/* What debug information says of a location. No file holds this. */
+struct location_line {
+    const char *srcline; /* "PATH:LINE", or NULL. */
+    uint32_t inliner_id; /* The location that its function was inlined at, or ID_UNKNOWN. */
+};
+
 struct sample_chunk {
     uint64_t file_offset;
     struct batch_head head;
@@ -34,6 +40,11 @@ struct recording {
     GArray *domains; /* struct recorded_domain */
     GArray *tasks, *contexts, *images, *symbols, *locations;
     GArray *frames; /* NULL unless opened with stacks. */
+    GArray *lines;  /* struct location_line, by location. NULL unless they were looked up. */
+
+    /* Or NULL. Changes the locations and callers of each batch that is read, and may add frames. */
+    void (*rewrite)(void *data, struct batch *batch, bool has_callers);
+    void *rewrite_data;
 
     GArray *chunks; /* struct sample_chunk, in the order of the file */
     GArray *losses;
@@ -64,8 +75,14 @@ struct recording *recording_open(const char *path, bool with_stacks, GError **er
 bool recording_read(struct recording *recording, const struct sample_chunk *chunk, uint32_t columns,
                     struct batch *batch);
 
-/* How many ids a column may hold, or 0 if its values are not ids. CPUs count as ids. */
+/*
+ * How many ids a column may hold, or 0 if its values are not ids. CPUs count as
+ * ids, here and in losses and tallies; the last stands for a CPU that is not known.
+ */
 uint32_t recording_id_count(const struct recording *recording, enum column_kind column);
+
+/* A copy that lives as long as the recording. Accepts NULL. */
+const char *recording_keep(struct recording *recording, const char *text);
 
 bool recording_find_event(const struct recording *recording, const char *name,
                           uint32_t *event_index, GError **error);
@@ -88,5 +105,6 @@ RECORDING_TABLE(recording_image, images, image)
 RECORDING_TABLE(recording_symbol, symbols, symbol)
 RECORDING_TABLE(recording_location, locations, location)
 RECORDING_TABLE(recording_frame, frames, frame)
+RECORDING_TABLE(recording_line, lines, location_line)
 RECORDING_TABLE(recording_chunk, chunks, sample_chunk)
 RECORDING_TABLE(recording_loss, losses, loss)

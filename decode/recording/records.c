@@ -35,9 +35,9 @@ void records_create_tables(struct recording *recording, bool with_stacks)
 void records_free_tables(struct recording *recording)
 {
     GArray *const tables[] = {
-        recording->events,  recording->losses,    recording->domains,
-        recording->tasks,   recording->contexts,  recording->images,
-        recording->symbols, recording->locations, recording->frames,
+        recording->events,   recording->losses, recording->domains, recording->tasks,
+        recording->contexts, recording->images, recording->symbols, recording->locations,
+        recording->frames,   recording->lines,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
@@ -121,7 +121,7 @@ static void parse_host(struct recording *recording, struct wire_cursor *record)
 
 static void parse_event(struct recording *recording, struct wire_cursor *record)
 {
-    const uint32_t cpu_count = recording->host.cpu_count;
+    const uint32_t cpu_count = recording_id_count(recording, COLUMN_CPU);
     const uint32_t event_index = recording->events->len;
     struct progress *progress = &recording->progress;
     struct event event;
@@ -134,7 +134,7 @@ static void parse_event(struct recording *recording, struct wire_cursor *record)
     event.kind = kind <= EVENT_IBS_FETCH ? kind : EVENT_COUNTER;
     event.period = wire_number(record);
     event.options = wire_string(record, recording->strings);
-    if (cpu_count == 0 || event_index == FORMAT_MAX_EVENTS)
+    if (recording->host.cpu_count == 0 || event_index == FORMAT_MAX_EVENTS)
         wire_fail(record);
     append(recording->events, &event, record);
     if (record->failed)
@@ -273,7 +273,7 @@ static void parse_loss(struct recording *recording, struct wire_cursor *record)
     struct loss loss;
 
     loss.event_index = wire_below(record, recording->events->len);
-    loss.cpu = wire_below(record, recording->host.cpu_count);
+    loss.cpu = wire_below(record, recording_id_count(recording, COLUMN_CPU));
     loss.time_ns = wire_number(record);
     loss.count = wire_number(record);
     append(recording->losses, &loss, record);
@@ -284,14 +284,16 @@ static void parse_tally(struct recording *recording, struct wire_cursor *record)
     struct tally tally;
 
     tally.event_index = wire_below(record, recording->events->len);
-    tally.cpu = wire_below(record, recording->host.cpu_count);
+    tally.cpu = wire_below(record, recording_id_count(recording, COLUMN_CPU));
     tally.taken = wire_number(record);
     tally.skipped = wire_number(record);
     tally.throttled = wire_number(record);
     tally.counted = wire_number(record);
     tally.counted_in_sampler = wire_number(record);
     if (!record->failed)
-        recording->tallies[tally.event_index * recording->host.cpu_count + tally.cpu] = tally;
+        recording
+            ->tallies[tally.event_index * recording_id_count(recording, COLUMN_CPU) + tally.cpu] =
+            tally;
 }
 
 static void parse_progress(struct recording *recording, struct wire_cursor *record)

@@ -15,6 +15,7 @@ struct stream {
 };
 
 struct writer {
+    uint32_t cpu_count;
     struct sink sink;
     ZSTD_CCtx *zstd;
     struct batch_codec *codec;
@@ -106,6 +107,7 @@ static void add_host(struct writer *writer, const struct host *host)
     put_number(writer, processor->ibs_caps);
     put_number(writer, host->start_ns);
     put_number(writer, host->start_unix_ns);
+    writer->cpu_count = host->cpu_count;
     put_number(writer, host->cpu_count);
     for (uint32_t cpu = 0; cpu < host->cpu_count; cpu++)
         put_number(writer, host->cpu_nodes ? host->cpu_nodes[cpu] : 0);
@@ -266,7 +268,7 @@ void writer_add_sample(struct writer *writer, const struct sample *sample)
 
     columns[COLUMN_TIME][row] = sample->time_ns;
     columns[COLUMN_PERIOD][row] = sample->period;
-    columns[COLUMN_CPU][row] = sample->cpu;
+    columns[COLUMN_CPU][row] = format_cpu(writer->cpu_count, sample->cpu);
     columns[COLUMN_CONTEXT][row] = sample->context_id;
     columns[COLUMN_LOCATION][row] = sample->location_id;
     columns[COLUMN_CALLER][row] = sample->caller_id;
@@ -279,7 +281,7 @@ void writer_add_sample(struct writer *writer, const struct sample *sample)
 void writer_add_loss(struct writer *writer, const struct loss *loss)
 {
     put_number(writer, loss->event_index);
-    put_number(writer, loss->cpu);
+    put_number(writer, format_cpu(writer->cpu_count, loss->cpu));
     put_number(writer, loss->time_ns);
     put_number(writer, loss->count);
     end_record(writer, RECORD_LOSS);
@@ -291,7 +293,7 @@ bool writer_flush(struct writer *writer, const struct progress *progress, GError
         const struct tally *tally = &progress->tallies[i];
 
         put_number(writer, tally->event_index);
-        put_number(writer, tally->cpu);
+        put_number(writer, format_cpu(writer->cpu_count, tally->cpu));
         put_number(writer, tally->taken);
         put_number(writer, tally->skipped);
         put_number(writer, tally->throttled);

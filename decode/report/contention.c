@@ -25,6 +25,7 @@ struct suspect {
 _Static_assert(FORMAT_MAX_CPUS <= UINT16_MAX, "struct suspect");
 
 struct search {
+    uint32_t unknown_cpu; /* Which may be any. */
     const struct recording *recording;
     enum column_kind column; /* Of the addresses. */
     struct u64map tasks, spaces, linear_lines;
@@ -101,10 +102,10 @@ static void note_sample(struct search *search, const struct batch *batch, uint32
     struct suspect *suspect = &g_array_index(search->suspects, struct suspect, *number - 1);
     const uint8_t old_signs = suspect->signs;
 
-    suspect->signs |= (facts & FACT(STORE) ? SIGN_WRITTEN : 0) |
-                      (facts & FACT(MODIFIED) ? SIGN_HITM : 0) |
-                      (suspect->task != seen.task ? SIGN_MANY_TASKS : 0) |
-                      (suspect->cpu != seen.cpu ? SIGN_MANY_CPUS : 0);
+    suspect->signs |=
+        (facts & FACT(STORE) ? SIGN_WRITTEN : 0) | (facts & FACT(MODIFIED) ? SIGN_HITM : 0) |
+        (suspect->task != seen.task ? SIGN_MANY_TASKS : 0) |
+        (suspect->cpu != seen.cpu || seen.cpu == search->unknown_cpu ? SIGN_MANY_CPUS : 0);
     if (suspect->signs != old_signs && is_contended(suspect->signs))
         number_key(&search->contended, line);
 }
@@ -117,6 +118,7 @@ static void find_lines(struct search *search, struct recording *recording,
                              COLUMN_BIT(search->column);
     struct batch batch = {0};
 
+    search->unknown_cpu = recording->host.cpu_count;
     for (uint32_t n = 0; n < recording->chunks->len; n++) {
         const struct sample_chunk *chunk = recording_chunk(recording, n);
 

@@ -112,10 +112,14 @@ static int compare_rows(const void *a, const void *b, void *data)
     const uint32_t rows[] = {*(const uint32_t *)a, *(const uint32_t *)b};
     uint64_t ranks[2];
 
-    for (size_t i = 0; i < 2; i++)
-        ranks[i] = breakdown->key == KEY_CPU
-                       ? dictionary_meaning(breakdown->dictionary, rows[i]).number
-                       : ~sums_of(breakdown, rows[i])[0];
+    for (size_t i = 0; i < 2; i++) {
+        const struct key_value value = dictionary_meaning(breakdown->dictionary, rows[i]);
+
+        if (breakdown->key == KEY_CPU)
+            ranks[i] = value.known ? value.number : UINT64_MAX;
+        else
+            ranks[i] = ~sums_of(breakdown, rows[i])[0];
+    }
     return (ranks[0] > ranks[1]) - (ranks[0] < ranks[1]);
 }
 
@@ -160,7 +164,7 @@ static void print_breakdown(struct output *output, const struct breakdown *break
 static void print_total(struct output *output, const struct counters *counters, size_t place,
                         enum output_format format)
 {
-    const uint32_t cpu_count = counters->recording->host.cpu_count;
+    const uint32_t cpu_count = recording_id_count(counters->recording, COLUMN_CPU);
     const struct tally *tallies =
         &counters->recording->progress.tallies[(size_t)counters->event_indices[place] * cpu_count];
     g_autofree char *name =

@@ -145,6 +145,11 @@ static void append_escaped(GString *out, const char *untrusted, enum output_form
 void spell_value(GString *out, enum key_type type, struct key_value value,
                  enum output_format format)
 {
+    const char *slash =
+        value.known && value.is_path && format == OUTPUT_TEXT ? strrchr(value.name, '/') : NULL;
+
+    if (slash && slash[1])
+        value.name = slash + 1;
     if (!value.known || type == KEY_IS_NAME) {
         append_escaped(out, value.known ? value.name : KEY_UNKNOWN_TEXT, format);
     } else if (value.name) {

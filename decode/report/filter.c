@@ -100,7 +100,7 @@ static bool is_place(struct key_value value, const char *word)
     g_autofree char *place = g_strdup_printf("%s%s0x%" PRIx64, value.name ? value.name : "",
                                              value.name ? "+" : "", value.number);
 
-    return g_str_equal(place, word);
+    return g_str_equal(place, word) || (value.is_path && is_file_name(place, word));
 }
 
 /* Chooses the ids whose value of `key` is `word`, and returns whether there are any. */
@@ -146,6 +146,7 @@ static bool choose_word(const struct choice *choice, const char *word)
     case KEY_PAGE:
         return choose_by(choice, choice->key, word, is_same_but_for_case);
     case KEY_DSO:
+    case KEY_SRCLINE:
         return choose_by(choice, choice->key, word, is_file_name);
     case KEY_MODE:
         /* That no time went to a mode is an answer, and no slip of the user's. */
@@ -163,8 +164,9 @@ static bool refuse_word(const struct choice *choice, const char *word, GError **
     g_autoptr(GString) list = g_string_new(NULL);
     uint32_t listed = 0;
 
-    for (uint32_t id = choice->key->column == COLUMN_CPU ? 0 : 1; id < choice->id_count; id++)
-        dictionary_value(dictionary, id);
+    /* The id for "not known" is the last of the CPUs, and otherwise the first. */
+    for (uint32_t id = 1; id < choice->id_count; id++)
+        dictionary_value(dictionary, choice->key->column == COLUMN_CPU ? id - 1 : id);
 
     const uint32_t count = dictionary_count(dictionary);
 

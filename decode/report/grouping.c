@@ -31,7 +31,7 @@ struct parts {
     uint32_t class;
 };
 
-/* The location is last, so that grouping_move() has one step to take. */
+/* The location is last, so that the last step holds the parts of a row. */
 static const enum column_kind step_order[] = {
     COLUMN_LEVEL, COLUMN_TLB,     COLUMN_PAGE,  COLUMN_NODE,  COLUMN_WIDTH,
     COLUMN_CPU,   COLUMN_CONTEXT, COLUMN_PADDR, COLUMN_DADDR, COLUMN_LOCATION,
@@ -72,14 +72,20 @@ struct grouping *grouping_new(const struct recording *recording, const struct ke
     return grouping;
 }
 
+static void forget_classes(struct step *step)
+{
+    g_clear_pointer(&step->class_of_id, g_free);
+    u64map_clear(&step->prefixes);
+    u64map_clear(&step->classes);
+}
+
 void grouping_seal(struct grouping *grouping)
 {
     for (size_t i = 0; i < grouping->step_count; i++) {
         struct step *step = &grouping->steps[i];
 
-        g_clear_pointer(&step->class_of_id, g_free);
-        u64map_clear(&step->prefixes);
-        u64map_clear(&step->classes);
+        if (step->column != COLUMN_LOCATION)
+            forget_classes(step);
         u64map_clear(&step->groups);
     }
 }
@@ -92,6 +98,7 @@ void grouping_free(struct grouping *grouping)
     for (size_t i = 0; i < grouping->step_count; i++) {
         struct step *step = &grouping->steps[i];
 
+        forget_classes(step);
         for (size_t place = 0; place < step->key_count; place++)
             dictionary_free(step->dictionaries[place]);
         g_array_unref(step->class_values);
@@ -186,14 +193,28 @@ void grouping_assign(struct grouping *grouping, const struct batch *batch, const
     }
 }
 
-uint32_t grouping_move(struct grouping *grouping, uint32_t row, uint32_t location_id)
+bool grouping_has_location(const struct grouping *grouping)
 {
-    struct step *last = &grouping->steps[grouping->step_count - 1];
+    return grouping->steps[grouping->step_count - 1].column == COLUMN_LOCATION;
+}
 
-    if (last->column != COLUMN_LOCATION)
-        return row;
-    return group_of(last,
-                    (struct parts){parts_of(last, row).earlier_group, class_of(last, location_id)});
+struct row_parts grouping_parts(const struct grouping *grouping, uint32_t row)
+{
+    const struct parts parts = parts_of(&grouping->steps[grouping->step_count - 1], row);
+
+    return (struct row_parts){parts.earlier_group, parts.class};
+}
+
+uint32_t grouping_location_class(struct grouping *grouping, uint32_t location_id)
+{
+    return class_of(&grouping->steps[grouping->step_count - 1], location_id);
+}
+
+uint32_t grouping_add_row(struct grouping *grouping, struct row_parts parts)
+{
+    GArray *rows = grouping->steps[grouping->step_count - 1].group_parts;
+
+    return g_array_append_vals(rows, &(struct parts){parts.owner, parts.class}, 1)->len;
 }
 
 uint32_t grouping_row_count(const struct grouping *grouping)

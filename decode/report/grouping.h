@@ -19,11 +19,22 @@ uint32_t grouping_columns(const struct grouping *grouping);
 /* Puts the row of sample indices[i] into rows[i]. */
 void grouping_assign(struct grouping *grouping, const struct batch *batch, const uint32_t *indices,
                      uint32_t count, uint32_t *rows);
-/* The row that a sample of `row` would have at another location. */
-uint32_t grouping_move(struct grouping *grouping, uint32_t row, uint32_t location_id);
 uint32_t grouping_row_count(const struct grouping *grouping);
-/* Frees what only finding rows needs. Neither function that does so may be called again. */
+/* Frees what only grouping_assign() needs, which may not be called again. */
 void grouping_seal(struct grouping *grouping);
+
+/* A row in two parts, so that the rows of a sample's callers can be found. */
+struct row_parts {
+    uint32_t owner; /* Stands for the keys that are not the location's. */
+    uint32_t class; /* Of the location. */
+};
+
+/* Whether a key is the location's. The next three functions are only for such a grouping. */
+bool grouping_has_location(const struct grouping *grouping);
+struct row_parts grouping_parts(const struct grouping *grouping, uint32_t row);
+uint32_t grouping_location_class(struct grouping *grouping, uint32_t location_id);
+/* Adds to a sealed grouping a row that it lacks. */
+uint32_t grouping_add_row(struct grouping *grouping, struct row_parts parts);
 
 /* The row's value of the key at `key_place` in the list. */
 struct key_value grouping_value(const struct grouping *grouping, uint32_t row, size_t key_place);

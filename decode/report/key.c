@@ -16,6 +16,12 @@ static struct key_value named(const char *name)
     return (struct key_value){.known = name != NULL, .name = name};
 }
 
+/* Names in brackets, such as "[kernel]", are no files. */
+static struct key_value path_named(const char *name)
+{
+    return (struct key_value){.known = name != NULL, .is_path = name && *name != '[', .name = name};
+}
+
 static struct key_value numbered(uint32_t number)
 {
     return (struct key_value){.known = number != NUMBER_UNKNOWN, .number = number};
@@ -31,9 +37,9 @@ static const struct task *task_of(const struct recording *recording, uint64_t co
     return recording_task(recording, recording_context(recording, context)->task_id);
 }
 
-static struct key_value cpu_value(G_GNUC_UNUSED const struct recording *recording, uint64_t cpu)
+static struct key_value cpu_value(const struct recording *recording, uint64_t cpu)
 {
-    return numbered(cpu);
+    return numbered(cpu < recording->host.cpu_count ? cpu : NUMBER_UNKNOWN);
 }
 
 static struct key_value domain_value(const struct recording *recording, uint64_t context)
@@ -106,7 +112,7 @@ static struct key_value dso_value(const struct recording *recording, uint64_t lo
 {
     const uint32_t image = recording_location(recording, location)->image_id;
 
-    return named(recording_image(recording, image)->name);
+    return path_named(recording_image(recording, image)->name);
 }
 
 static struct key_value sym_value(const struct recording *recording, uint64_t location)
@@ -116,24 +122,19 @@ static struct key_value sym_value(const struct recording *recording, uint64_t lo
     return named(recording_symbol(recording, symbol)->name);
 }
 
-/* Recordings hold no source lines. */
-static struct key_value srcline_value(G_GNUC_UNUSED const struct recording *recording,
-                                      G_GNUC_UNUSED uint64_t location)
+static struct key_value srcline_value(const struct recording *recording, uint64_t location)
 {
-    return named(NULL);
+    return path_named(recording->lines ? recording_line(recording, location)->srcline : NULL);
 }
 
 static struct key_value symoff_value(const struct recording *recording, uint64_t id)
 {
     const struct location *location = recording_location(recording, id);
     const struct symbol *symbol = recording_symbol(recording, location->symbol_id);
-    const char *image = recording_image(recording, location->image_id)->name;
+    struct key_value place = symbol->name ? named(symbol->name) : dso_value(recording, id);
 
-    if (symbol->name)
-        return (struct key_value){true, symbol->name, location->offset - symbol->offset};
-    if (image)
-        return (struct key_value){true, image, location->offset};
-    return ip_value(recording, id);
+    place.number = location->offset - (symbol->name ? symbol->offset : 0);
+    return place.known ? place : ip_value(recording, id);
 }
 
 static struct key_value chosen(const struct ibs_scale *scale, uint64_t id)
@@ -198,7 +199,8 @@ const struct key all_keys[KEY_COUNT] = {
     [KEY_DSO] = {"dso", "dsos", "images, by path or file name", KEY_IS_NAME, COLUMN_LOCATION,
                  dso_value},
     [KEY_SYM] = {"sym", "symbols", "functions", KEY_IS_NAME, COLUMN_LOCATION, sym_value},
-    [KEY_SRCLINE] = {"srcline", NULL, "source lines", KEY_IS_NAME, COLUMN_LOCATION, srcline_value},
+    [KEY_SRCLINE] = {"srcline", NULL, "source lines, such as main.c:12", KEY_IS_NAME,
+                     COLUMN_LOCATION, srcline_value},
     [KEY_SYMOFF] = {"symoff", NULL, "instructions, such as main+0x1c", KEY_IS_PLACE,
                     COLUMN_LOCATION, symoff_value},
     [KEY_MEM] = {"mem", NULL, "IBS: where data came from, such as L2,DRAM", KEY_IS_NAME,

@@ -49,6 +49,7 @@ enum key_type {
 
 struct key_value {
     bool known;
+    bool is_path;     /* Text shows the name without its folder. */
     const char *name; /* Lives as long as the recording. */
     uint64_t number;
 };

@@ -64,6 +64,11 @@ static void add_members(struct script *script, enum column_kind column, uint32_t
     }
 }
 
+static bool is_inlined(const struct script *script, uint32_t location_id)
+{
+    return script->recording->lines && recording_line(script->recording, location_id)->inliner_id;
+}
+
 static void compose_json(struct script *script, enum phrase_kind kind, uint32_t id)
 {
     if (kind == PHRASE_EVENT) {
@@ -74,7 +79,9 @@ static void compose_json(struct script *script, enum phrase_kind kind, uint32_t 
         add_value(script, "{\"mode\":", KEY_MODE, id);
         add_value(script, ",\"dso\":", KEY_DSO, id);
         add_value(script, ",\"sym\":", KEY_SYM, id);
-        g_string_append_c(script->text, '}');
+        if (script->recording->lines)
+            add_value(script, ",\"srcline\":", KEY_SRCLINE, id);
+        g_string_append(script->text, is_inlined(script, id) ? ",\"inlined\":true}" : "}");
     } else {
         add_members(script,
                     kind == PHRASE_CPU       ? COLUMN_CPU
@@ -107,17 +114,16 @@ static void add_context_text(struct script *script, uint32_t id)
 static void add_location_text(struct script *script, const char *before, uint32_t id)
 {
     const struct location *location = recording_location(script->recording, id);
-    const struct symbol *symbol = recording_symbol(script->recording, location->symbol_id);
+    const bool is_placed = is_known(script, KEY_SYM, id) || is_known(script, KEY_DSO, id);
 
     add_value(script, before, KEY_MODE, id);
     g_string_append_printf(script->text, " 0x%" PRIx64, location->ip);
-    add_value(script, " ", KEY_SYM, id);
-    if (symbol->name)
-        g_string_append_printf(script->text, "+0x%" PRIx64, location->offset - symbol->offset);
+    add_value(script, " ", is_placed ? KEY_SYMOFF : KEY_SYM, id);
     add_value(script, " (", KEY_DSO, id);
-    if (!symbol->name && location->image_id != ID_UNKNOWN)
-        g_string_append_printf(script->text, "+0x%" PRIx64, location->offset);
-    g_string_append(script->text, ")\n");
+    g_string_append_c(script->text, ')');
+    if (is_known(script, KEY_SRCLINE, id))
+        add_value(script, " ", KEY_SRCLINE, id);
+    g_string_append(script->text, is_inlined(script, id) ? " (inlined)\n" : "\n");
 }
 
 static void compose_text(struct script *script, enum phrase_kind kind, uint32_t id)
@@ -127,7 +133,10 @@ static void compose_text(struct script *script, enum phrase_kind kind, uint32_t 
 
         g_string_append_printf(script->text, " %s", name);
     } else if (kind == PHRASE_CPU) {
-        g_string_append_printf(script->text, " [%03u]", id);
+        if (id < script->recording->host.cpu_count)
+            g_string_append_printf(script->text, " [%03u]", id);
+        else
+            add_value(script, " ", KEY_CPU, id);
     } else if (kind == PHRASE_CONTEXT) {
         add_context_text(script, id);
     } else {

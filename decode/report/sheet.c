@@ -198,7 +198,11 @@ static void print_text(struct printer *printer, struct printer *inner)
     for (uint32_t n = 0; n < sheet->row_count && !printer->output->write_errno; n++) {
         if (inner)
             output_text(printer->output, "\n");
+        if (sheet->before_row)
+            sheet->before_row(sheet->row_data, printer->output, sheet->rows[n]);
         print_text_row(printer, sheet->rows[n]);
+        if (sheet->after_row)
+            sheet->after_row(sheet->row_data, printer->output, sheet->rows[n], OUTPUT_TEXT);
         for (uint32_t i = inner ? first_detail(sheet, n) : 0; inner && i < sheet->detail_ends[n];
              i++)
             print_text_row(inner, inner->sheet->rows[i]);
@@ -218,6 +222,8 @@ static void print_json(const struct printer *printer, const struct printer *inne
     output_text(printer->output, "[");
     for (uint32_t n = 0; n < sheet->row_count && !printer->output->write_errno; n++) {
         start_object(printer, n, n == 0);
+        if (sheet->after_row)
+            sheet->after_row(sheet->row_data, printer->output, sheet->rows[n], OUTPUT_JSON);
         if (inner) {
             output_printf(printer->output, ",\"%s\":[", sheet->details_name);
             for (uint32_t i = first_detail(sheet, n); i < sheet->detail_ends[n]; i++) {

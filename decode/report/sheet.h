@@ -36,6 +36,11 @@ struct sheet {
     const struct sheet *details;
     const char *details_name;
     const uint32_t *detail_ends;
+
+    /* Each may be NULL. They print lines of text; the second also JSON members after a comma. */
+    void (*before_row)(void *data, struct output *output, uint32_t row);
+    void (*after_row)(void *data, struct output *output, uint32_t row, enum output_format format);
+    void *row_data;
 };
 
 /* As JSON, a sheet is an array of objects. As CSV, each detail follows its row's fields. */

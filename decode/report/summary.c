@@ -27,7 +27,7 @@ static bool is_whole(const struct recording *recording)
 static struct account *settle_accounts(const struct recording *recording, const struct table *table,
                                        struct account *total)
 {
-    const uint32_t cpu_count = recording->host.cpu_count;
+    const uint32_t cpu_count = recording_id_count(recording, COLUMN_CPU);
     const uint32_t event_index = table->query.event_index;
     const struct tally *tallies = &recording->progress.tallies[(size_t)event_index * cpu_count];
     struct account *accounts = g_new0(struct account, cpu_count);
@@ -64,6 +64,12 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
+/* An imported recording has none. */
+static bool has_cost(const struct recording *recording)
+{
+    return recording->progress.sampler_ns || recording->progress.agent_ns;
+}
+
 /* The sampler and the agent serve all events at once, so all of them share the cost. */
 static struct cost cost_of(const struct recording *recording, uint64_t spent_ns)
 {
@@ -94,7 +100,7 @@ static void print_host(struct output *output, const struct recording *recording)
     const uint32_t sampled_cpus = recording->progress.sampled_cpus;
     g_autoptr(GDateTime) start =
         g_date_time_new_from_unix_utc((int64_t)(host->start_unix_ns / NS_PER_SECOND));
-    g_autofree char *start_text = g_date_time_format(start, "%F %T UTC");
+    g_autofree char *start_text = g_date_time_format(start, " from %F %T UTC");
 
     print_escaped(output, "# Host:     ", text_printable, host->name);
     if (*host->xen_version)
@@ -102,8 +108,9 @@ static void print_host(struct output *output, const struct recording *recording)
     output_printf(output, ", %u CPU%s", host->cpu_count, host->cpu_count == 1 ? "" : "s");
     if (sampled_cpus > 0 && sampled_cpus < host->cpu_count)
         output_printf(output, " (%u sampled)", sampled_cpus);
-    output_printf(output, "\n# Duration: %.2f s from %s%s\n",
-                  (double)(recording->end_ns - host->start_ns) / NS_PER_SECOND, start_text,
+    output_printf(output, "\n# Duration: %.2f s%s%s\n",
+                  (double)(recording->end_ns - host->start_ns) / NS_PER_SECOND,
+                  host->start_unix_ns ? start_text : "",
                   is_whole(recording) ? "" : " (incomplete)");
 }
 
@@ -215,11 +222,12 @@ void summary_print_text(struct output *output, const struct recording *recording
     print_host(output, recording);
     print_events(output, recording, table->query.event_index);
     print_samples(output, &total);
-    output_printf(
-        output,
-        "# Cost:     sampler %.3f%% of CPU time (%.0f ns a sample), agent %.3f%% (%.0f ns "
-        "a sample)\n",
-        sampler.percent, sampler.ns_per_sample, agent.percent, agent.ns_per_sample);
+    if (has_cost(recording))
+        output_printf(
+            output,
+            "# Cost:     sampler %.3f%% of CPU time (%.0f ns a sample), agent %.3f%% (%.0f ns "
+            "a sample)\n",
+            sampler.percent, sampler.ns_per_sample, agent.percent, agent.ns_per_sample);
     if (table->query.filter->columns)
         output_printf(output, "# Filters:  %" PRIu64 " samples pass, and make up 100%% below\n",
                       table->totals[METRIC_SAMPLES]);
@@ -274,6 +282,11 @@ void summary_print_json(struct output *output, const struct recording *recording
     for (uint32_t cpu = 0; cpu < host->cpu_count; cpu++) {
         output_printf(output, "%s\n{\"cpu\":%u,", cpu ? "," : "", cpu);
         print_account_members(output, &accounts[cpu]);
+        output_text(output, "}");
+    }
+    if (accounts[host->cpu_count].taken) {
+        output_text(output, ",\n{\"cpu\":\"" KEY_UNKNOWN_TEXT "\",");
+        print_account_members(output, &accounts[host->cpu_count]);
         output_text(output, "}");
     }
     output_text(output, "\n],\n");

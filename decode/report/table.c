@@ -1,22 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/report/table.h"
 
-#include "decode/base/u64map.h"
 #include "decode/report/rank.h"
-
-/* With children, samples are first summed by stack, so that each stack is walked once. */
-struct stack {
-    uint32_t row;
-    uint32_t caller_id;
-};
 
 struct scan {
     struct batch batch;
-    struct u64map stack_numbers;
-    GArray *stacks, *stack_sums;
-
     uint32_t indices[FORMAT_MAX_CHUNK_SAMPLES]; /* Of the batch's samples that pass. */
-    uint32_t targets[FORMAT_MAX_CHUNK_SAMPLES]; /* The row or the stack of each of those. */
+    uint32_t rows[FORMAT_MAX_CHUNK_SAMPLES];    /* The row of each of those. */
 };
 
 static GArray *new_sums(const struct table *table)
@@ -24,7 +14,7 @@ static GArray *new_sums(const struct table *table)
     return g_array_new(FALSE, TRUE, table->query.metrics.count * sizeof(uint64_t));
 }
 
-/* Rows and stacks count from 1. */
+/* Rows count from 1. */
 static uint64_t *sums_at(const struct table *table, const GArray *sums, uint32_t number)
 {
     return (uint64_t *)sums->data + (number - 1) * table->query.metrics.count;
@@ -61,36 +51,19 @@ static uint32_t select_samples(const struct query *query, struct scan *scan)
     return kept;
 }
 
-static void turn_rows_into_stacks(struct scan *scan, uint32_t count)
-{
-    for (uint32_t i = 0; i < count; i++) {
-        const struct stack stack = {scan->targets[i],
-                                    scan->batch.columns[COLUMN_CALLER][scan->indices[i]]};
-        uint32_t *number =
-            u64map_slot(&scan->stack_numbers, u64map_pair(stack.row, stack.caller_id));
-
-        if (!*number)
-            *number = g_array_append_val(scan->stacks, stack)->len;
-        scan->targets[i] = *number;
-    }
-}
-
 static void sum_batch(struct table *table, struct scan *scan)
 {
     const struct query *query = &table->query;
     const uint32_t count = select_samples(query, scan);
-    GArray *sums = query->with_children ? scan->stack_sums : table->self_sums;
 
-    grouping_assign(table->grouping, &scan->batch, scan->indices, count, scan->targets);
+    grouping_assign(table->grouping, &scan->batch, scan->indices, count, scan->rows);
     g_array_set_size(table->self_sums, grouping_row_count(table->grouping));
     if (table->latencies)
-        latencies_add(table->latencies, &scan->batch, scan->indices, count, scan->targets);
-    if (query->with_children) {
-        turn_rows_into_stacks(scan, count);
-        g_array_set_size(scan->stack_sums, scan->stacks->len);
-    }
-    metrics_sum(&query->metrics, &scan->batch, scan->indices, count, scan->targets,
-                (uint64_t *)sums->data);
+        latencies_add(table->latencies, &scan->batch, scan->indices, count, scan->rows);
+    metrics_sum(&query->metrics, &scan->batch, scan->indices, count, scan->rows,
+                (uint64_t *)table->self_sums->data);
+    if (table->stacks)
+        stack_list_add(table->stacks, &scan->batch, scan->indices, count, scan->rows);
 }
 
 static void sum_chunks(struct table *table, struct recording *recording, struct scan *scan)
@@ -103,8 +76,8 @@ static void sum_chunks(struct table *table, struct recording *recording, struct 
         columns |= COLUMN_BIT(COLUMN_FACTS);
     if (query->with_latencies)
         columns |= COLUMN_BIT(COLUMN_FACTS) | COLUMN_BIT(COLUMN_LATENCY);
-    if (query->with_children)
-        columns |= COLUMN_BIT(COLUMN_CALLER);
+    if (table->stacks)
+        columns |= COLUMN_BIT(COLUMN_CALLER) | COLUMN_BIT(COLUMN_LOCATION);
 
     for (uint32_t i = 0; i < recording->chunks->len; i++) {
         const struct sample_chunk *chunk = recording_chunk(recording, i);
@@ -120,42 +93,6 @@ static void sum_chunks(struct table *table, struct recording *recording, struct 
     }
 }
 
-/* Gives each stack's sums to every row on it: once, however often the row recurs. */
-static void spread_stacks(struct table *table, const struct recording *recording,
-                          const struct scan *scan)
-{
-    g_autoptr(GArray) last_stack_of_row = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-
-    for (uint32_t number = 1; number <= scan->stacks->len; number++) {
-        const struct stack stack = g_array_index(scan->stacks, struct stack, number - 1);
-        const uint64_t *sums = sums_at(table, scan->stack_sums, number);
-        uint32_t row = stack.row;
-        uint32_t frame_id = stack.caller_id;
-
-        add_sums(table, sums_at(table, table->self_sums, row), sums);
-        for (uint32_t callers = 0;; callers++) {
-            if (row > last_stack_of_row->len) {
-                g_array_set_size(last_stack_of_row, row);
-                g_array_set_size(table->children_sums, row);
-            }
-
-            uint32_t *last_stack = &g_array_index(last_stack_of_row, uint32_t, row - 1);
-
-            if (*last_stack != number)
-                add_sums(table, sums_at(table, table->children_sums, row), sums);
-            *last_stack = number;
-            if (frame_id == ID_UNKNOWN || callers == RECORDING_MAX_CALLERS)
-                break;
-
-            const struct frame *frame = recording_frame(recording, frame_id);
-
-            row = grouping_move(table->grouping, stack.row, frame->location_id);
-            frame_id = frame->caller_id;
-        }
-    }
-    g_array_set_size(table->self_sums, grouping_row_count(table->grouping));
-}
-
 const uint64_t *table_self(const struct table *table, uint32_t row)
 {
     return row == TABLE_TOTAL ? table->totals : sums_at(table, table->self_sums, row);
@@ -163,12 +100,10 @@ const uint64_t *table_self(const struct table *table, uint32_t row)
 
 const uint64_t *table_sums(const struct table *table, uint32_t row)
 {
-    return table->query.with_children && row != TABLE_TOTAL
-               ? sums_at(table, table->children_sums, row)
-               : table_self(table, row);
+    return row == TABLE_TOTAL ? table->totals : sums_at(table, table->children_sums, row);
 }
 
-static uint64_t weight(const struct table *table, const uint64_t *sums)
+uint64_t table_weight(const struct table *table, const uint64_t *sums)
 {
     /* Samples that all have a period of 0 count alike. */
     if (table->query.weight == METRIC_PERIOD && !table->totals[METRIC_PERIOD])
@@ -178,7 +113,8 @@ static uint64_t weight(const struct table *table, const uint64_t *sums)
 
 double table_share(const struct table *table, const uint64_t *sums)
 {
-    const double share = (double)weight(table, sums) / (double)MAX(weight(table, table->totals), 1);
+    const double share =
+        (double)table_weight(table, sums) / (double)MAX(table_weight(table, table->totals), 1);
 
     /* Absurd periods can overflow the total. */
     return MIN(share, 1.0);
@@ -201,7 +137,7 @@ void table_reorder(struct table *table, uint64_t (*weigh)(const void *data, uint
 
 static uint64_t row_weight(const void *table, uint32_t row)
 {
-    return weight(table, table_sums(table, row));
+    return table_weight(table, table_sums(table, row));
 }
 
 static uint64_t row_samples(const void *table, uint32_t row)
@@ -231,20 +167,24 @@ struct table *table_build(struct recording *recording, const struct query *query
     table->query = *query;
     table->grouping = grouping_new(recording, &query->keys);
     table->totals = g_new0(uint64_t, query->metrics.count);
-    table->delivered_by_cpu = g_new0(uint64_t, recording->host.cpu_count);
+    table->delivered_by_cpu = g_new0(uint64_t, recording_id_count(recording, COLUMN_CPU));
     table->self_sums = new_sums(table);
-    table->children_sums = new_sums(table);
     table->latencies = query->with_latencies ? latencies_new() : NULL;
-    scan->stacks = g_array_new(FALSE, FALSE, sizeof(struct stack));
-    scan->stack_sums = new_sums(table);
 
+    /* Only by location can a caller be in another row than its sample. */
+    const bool spreads = query->with_children && grouping_has_location(table->grouping);
+
+    if (spreads || query->with_stacks)
+        table->stacks = stack_list_new(&table->query.metrics, query->with_stacks);
     sum_chunks(table, recording, scan);
     batch_clear(&scan->batch);
-    u64map_clear(&scan->stack_numbers);
-    spread_stacks(table, recording, scan);
-    g_array_unref(scan->stacks);
-    g_array_unref(scan->stack_sums);
     grouping_seal(table->grouping);
+    table->children_sums = spreads ? new_sums(table) : g_array_ref(table->self_sums);
+    if (spreads)
+        stack_list_spread(table->stacks, recording, table->grouping, table->children_sums);
+    if (!query->with_stacks)
+        g_clear_pointer(&table->stacks, stack_list_free);
+    g_array_set_size(table->self_sums, grouping_row_count(table->grouping));
     rank_rows(table);
     if (table->latencies)
         latencies_seal(table->latencies, table->row_count);
@@ -276,6 +216,7 @@ void table_free(struct table *table)
     if (!table)
         return;
     grouping_free(table->grouping);
+    stack_list_free(table->stacks);
     latencies_free(table->latencies);
     g_free(table->order);
     g_free(table->totals);

@@ -5,7 +5,7 @@
 #include "decode/report/filter.h"
 #include "decode/report/grouping.h"
 #include "decode/report/latencies.h"
-#include "decode/report/metric.h"
+#include "decode/report/stacks.h"
 
 /* In the place of a row: all samples that passed. */
 #define TABLE_TOTAL 0U
@@ -19,6 +19,7 @@ struct query {
     const char *weight_name; /* For the summary. NULL for the period. */
     bool with_latencies;
     bool with_children; /* Needs a recording that was opened with stacks. */
+    bool with_stacks;   /* Keeps them in the table, and needs the same. */
 
     /* What a sample needs besides passing the filter. `wants` may read the keys' columns. */
     uint64_t facts;
@@ -38,6 +39,7 @@ struct table {
     uint64_t *totals;            /* Over the samples that passed the filter. */
     uint64_t *delivered_by_cpu;  /* Samples of the event, whether or not they passed. */
     struct latencies *latencies; /* NULL unless the query is with them. */
+    struct stack_list *stacks;   /* The same. */
 
     /* Private. */
     GArray *self_sums, *children_sums;
@@ -51,6 +53,8 @@ struct table *table_build(struct recording *recording, const struct query *query
 const uint64_t *table_self(const struct table *table, uint32_t row);
 /* With children, over the samples that have the row anywhere on their stack; else the same. */
 const uint64_t *table_sums(const struct table *table, uint32_t row);
+/* The one of the sums that shares and the order are by. */
+uint64_t table_weight(const struct table *table, const uint64_t *sums);
 /* A share of the table's total, from 0 to 1, by the query's weight. */
 double table_share(const struct table *table, const uint64_t *sums);
 

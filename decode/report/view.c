@@ -290,6 +290,7 @@ struct view *view_build(struct recording *recording, const struct view_request *
 
     plan.query.keys = request->keys;
     plan.query.with_children = request->with_children;
+    plan.query.with_stacks = request->with_stacks;
     if (plan.query.keys.count == 0)
         key_list_add(&plan.query.keys, view_default_keys(request->kind, request->format), NULL);
     show_all(&plan, plan.basics);

@@ -25,6 +25,7 @@ struct view_request {
     const char *by;      /* The metric to order by. */
     bool with_children;
     enum output_format format; /* Picks the default keys and metrics. */
+    bool with_stacks;          /* Keeps them in the table. */
 };
 
 struct view {

@@ -248,6 +248,8 @@ int main(int argc, char **argv)
         "report\n--sort=comm,dso,sym",
         "report\n--sort=sym\n--domain=guest-0",
         "report\n--children",
+        "report\n--call-graph=callee",
+        "report\n--children\n--call-graph=caller",
         "script",
         "script\n--format=json",
     };

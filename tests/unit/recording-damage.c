@@ -245,7 +245,7 @@ static void forged_contents_keep_the_engine_sound(G_GNUC_UNUSED void **state)
         g_autoptr(Table) table = table_build(recording, &query);
         uint64_t delivered = 0;
 
-        for (uint32_t cpu = 0; cpu < recording->host.cpu_count; cpu++)
+        for (uint32_t cpu = 0; cpu <= recording->host.cpu_count; cpu++)
             delivered += table->delivered_by_cpu[cpu];
         assert_int_equal(table->totals[METRIC_SAMPLES], delivered);
         damaged += recording->damage != NULL;

@@ -136,7 +136,7 @@ static void assert_example(const char *path)
     for (uint32_t i = 0; i < example.progress.tally_count; i++) {
         const struct tally *tally = &example.progress.tallies[i];
 
-        assert_memory_equal(&recording->progress.tallies[tally->event_index * 4 + tally->cpu],
+        assert_memory_equal(&recording->progress.tallies[tally->event_index * 5 + tally->cpu],
                             tally, sizeof(*tally));
     }
 }

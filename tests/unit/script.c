@@ -42,7 +42,7 @@ static void text_has_a_line_for_each_frame(G_GNUC_UNUSED void **state)
         "   0.690000000 timer [001] web/0 nginx 10/11 reason=hypercall xen 0xffff82d040200058 "
         "do_mmu+0x8 ([xen])\n"
         "\tkernel 0xffffffff81000310 sys_read+0x10 ([kernel])\n"
-        "\tuser 0x401010 main+0x10 (/usr/sbin/nginx)\n"
+        "\tuser 0x401010 main+0x10 (nginx)\n"
         "   0.700000000 timer [002] db/0 postgres 20/20 kernel 0xffffffff81000404 copy+0x4 "
         "([kernel])\n");
     assert_contains(program_output("domprof script --domain 9"), " root=0x1a2000 user ");

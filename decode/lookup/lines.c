@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * libdw's own searches need .debug_aranges, which clang leaves out, and walk a
+ * whole unit for each address. So units, and each one's functions, are indexed here.
+ */
+#include "decode/lookup/lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+
+#define PATH_POOL_BYTES 4096
+
+struct range {
+    uint64_t start, end;
+    Dwarf_Die die;
+};
+
+struct lines {
+    Dwarf *dwarf, *shared;
+    struct elf_file *shared_file;
+    GArray *units;         /* struct range, by start. Made on first use. */
+    GHashTable *functions; /* The same for each unit that was met, by its DIE's address. */
+    GStringChunk *paths;
+};
+
+struct lines *lines_open(const struct elf_file *file)
+{
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+
+    if (!dwarf)
+        return NULL;
+
+    struct lines *lines = g_new0(struct lines, 1);
+
+    lines->dwarf = dwarf;
+    lines->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    lines->paths = g_string_chunk_new(PATH_POOL_BYTES);
+    return lines;
+}
+
+char *lines_shared_id(const struct lines *lines, const char **path)
+{
+    const void *id;
+    const ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, path, &id);
+
+    return size > 0 ? build_id_to_hex(id, size) : NULL;
+}
+
+bool lines_add_shared(struct lines *lines, const char *path)
+{
+    lines->shared_file = elf_file_open(path, NULL);
+    if (lines->shared_file)
+        lines->shared = dwarf_begin_elf(lines->shared_file->elf, DWARF_C_READ, NULL);
+    dwarf_setalt(lines->dwarf, lines->shared);
+    return lines->shared;
+}
+
+static void add_ranges(GArray *ranges, Dwarf_Die *die)
+{
+    struct range range = {.die = *die};
+    Dwarf_Addr base;
+
+    for (ptrdiff_t next = 0;
+         (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0;) {
+        /* The linker puts the code that it discards at 0. */
+        if (range.start > 0 && range.start < range.end)
+            g_array_append_val(ranges, range);
+    }
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct range *a = left;
+    const struct range *b = right;
+
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static Dwarf_Die *find_range(const GArray *ranges, uint64_t address)
+{
+    struct range *all = (struct range *)ranges->data;
+    guint low = 0;
+
+    for (guint high = ranges->len; low < high;) {
+        const guint middle = low + (high - low) / 2;
+
+        if (all[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && address < all[low - 1].end ? &all[low - 1].die : NULL;
+}
+
+static GArray *index_units(Dwarf *dwarf)
+{
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    Dwarf_Die die;
+
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+        add_ranges(ranges, &die);
+    g_array_sort(ranges, compare_starts);
+    return ranges;
+}
+
+/* Functions may lie in namespaces, types and other functions. */
+static GArray *index_functions(Dwarf_Die *unit)
+{
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    Dwarf_Die parents[LINES_MAX_LEVELS];
+    Dwarf_Off last_offset = 0;
+    size_t depth = 0;
+    Dwarf_Die die;
+
+    /* Offsets rise along a sound tree. A false sibling link could make the walk go over it again.
+     */
+    for (bool has_die = dwarf_child(unit, &die) == 0;
+         has_die && dwarf_dieoffset(&die) > last_offset;) {
+        last_offset = dwarf_dieoffset(&die);
+        if (dwarf_tag(&die) == DW_TAG_subprogram)
+            add_ranges(ranges, &die);
+        parents[depth] = die;
+        if (depth + 1 < LINES_MAX_LEVELS && dwarf_child(&parents[depth], &die) == 0) {
+            depth++;
+            continue;
+        }
+        while (!(has_die = dwarf_siblingof(&parents[depth], &die) == 0) && depth > 0)
+            depth--;
+    }
+    g_array_sort(ranges, compare_starts);
+    return ranges;
+}
+
+/* Fills `calls` with the inlined calls around an address, outermost first. */
+static size_t find_calls(struct lines *lines, Dwarf_Die *unit, uint64_t address, Dwarf_Die *calls)
+{
+    GArray *functions = g_hash_table_lookup(lines->functions, unit->addr);
+    size_t count = 0;
+    Dwarf_Die die;
+
+    if (!functions) {
+        functions = index_functions(unit);
+        g_hash_table_insert(lines->functions, unit->addr, functions);
+    }
+
+    Dwarf_Die *function = find_range(functions, address);
+
+    for (bool has_die = function && dwarf_child(function, &die) == 0;
+         has_die && count + 1 < LINES_MAX_LEVELS;) {
+        Dwarf_Die scope = die;
+        const int tag = dwarf_tag(&scope);
+
+        if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
+            dwarf_haspc(&scope, address) != 1) {
+            has_die = dwarf_siblingof(&scope, &die) == 0;
+            continue;
+        }
+        if (tag == DW_TAG_inlined_subroutine)
+            calls[count++] = scope;
+        has_die = dwarf_child(&scope, &die) == 0;
+    }
+    return count;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
+}
+
+static struct source_level place(struct lines *lines, Dwarf_Die *unit, const char *path,
+                                 unsigned line)
+{
+    const char *folder = text_of(unit, DW_AT_comp_dir);
+
+    if (!path || line == 0)
+        return (struct source_level){0};
+    if (folder && g_path_is_absolute(folder)) {
+        g_autofree char *whole = g_canonicalize_filename(path, folder);
+
+        path = g_string_chunk_insert_const(lines->paths, whole);
+    }
+    return (struct source_level){.path = path, .line = line};
+}
+
+size_t lines_find(struct lines *lines, uint64_t address,
+                  struct source_level levels[LINES_MAX_LEVELS])
+{
+    Dwarf_Die calls[LINES_MAX_LEVELS];
+    Dwarf_Files *files = NULL;
+    int line_number = 0;
+
+    if (!lines->units)
+        lines->units = index_units(lines->dwarf);
+
+    Dwarf_Die *unit = find_range(lines->units, address);
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : NULL;
+
+    if (!line || dwarf_lineno(line, &line_number) != 0 ||
+        dwarf_getsrcfiles(unit, &files, NULL) != 0)
+        return 0;
+
+    const size_t count = find_calls(lines, unit, address, calls);
+
+    levels[0] = place(lines, unit, dwarf_linesrc(line, NULL, NULL), line_number);
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Die *call = &calls[count - 1 - i];
+        const char *name = text_of(call, DW_AT_linkage_name);
+
+        if (!name)
+            name = text_of(call, DW_AT_name);
+        levels[i].inlined = name ? name : "[unknown]";
+        levels[i + 1] =
+            place(lines, unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL),
+                  number_of(call, DW_AT_call_line));
+    }
+    return count + 1;
+}
+
+void lines_free(struct lines *lines)
+{
+    if (!lines)
+        return;
+    if (lines->units)
+        g_array_unref(lines->units);
+    g_hash_table_unref(lines->functions);
+    g_string_chunk_free(lines->paths);
+    dwarf_end(lines->dwarf);
+    dwarf_end(lines->shared);
+    elf_file_free(lines->shared_file);
+    g_free(lines);
+}
