@@ -73,21 +73,27 @@ static uint64_t cf_check resolve(struct ring *ring, const struct staged *staged,
     return time_ns;
 }
 
-void deliver_counts(struct sampled_cpu *sampled, uint32_t ring_state)
+uint64_t deliver_cost_tsc(const struct sampled_cpu *sampled)
 {
     const struct stage *stages = sampled->ring.stages;
-    const uint64_t cost_tsc = sampled->softirq_cost_tsc +
-                              sampled->timer_source.rearm_cost_tsc +
-                              ACCESS_ONCE(stages[STAGE_IRQ].cost_tsc) +
-                              ACCESS_ONCE(stages[STAGE_NMI].cost_tsc);
 
+    return sampled->softirq_cost_tsc + sampled->timer_source.rearm_cost_tsc +
+           ACCESS_ONCE(stages[STAGE_IRQ].cost_tsc) +
+           ACCESS_ONCE(stages[STAGE_NMI].cost_tsc);
+}
+
+void deliver_counts(struct sampled_cpu *sampled, uint32_t ring_state)
+{
     nmi_sources_publish(&sampled->nmi, sampled->ring.header);
-    ring_publish(&sampled->ring, ring_state, tsc_ticks2ns(cost_tsc));
+    ring_publish(&sampled->ring, ring_state,
+                 tsc_ticks2ns(deliver_cost_tsc(sampled)));
 }
 
 static void deliver(struct sampled_cpu *sampled)
 {
     const uint64_t start_tsc = rdtsc();
+    const uint64_t cost_before_tsc = deliver_cost_tsc(sampled);
+    uint64_t nested_tsc;
 
     /* First, so that STOPPED goes out only after the last sample. */
     const uint32_t ring_state = ACCESS_ONCE(sampled->ring_state);
@@ -96,7 +102,10 @@ static void deliver(struct sampled_cpu *sampled)
     ring_produce(&sampled->ring, resolve, NOW());
     nmi_sources_leave_softirq(&sampled->nmi);
     deliver_counts(sampled, ring_state);
-    sampled->softirq_cost_tsc += rdtsc() - start_tsc;
+
+    /* Interrupts in between have counted their own time. */
+    nested_tsc = deliver_cost_tsc(sampled) - cost_before_tsc;
+    sampled->softirq_cost_tsc += rdtsc_ordered() - start_tsc - nested_tsc;
 }
 
 static void cf_check on_softirq(void)

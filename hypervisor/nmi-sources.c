@@ -247,9 +247,10 @@ static uint64_t idle_epoch(uint64_t tsc)
 
 /* Two sources can share one NMI, so each NMI looks at them all. */
 static int poll_sources(struct nmi_sources *nmi, struct stage *stage,
-                        const struct cpu_user_regs *regs)
+                        const struct cpu_user_regs *regs, uint64_t cost_tsc)
 {
     const uint64_t tsc = rdtsc();
+    const struct pace_clock now = {tsc, cost_tsc, idle_epoch(tsc)};
     int fired = 0;
 
     nmi->serial++;
@@ -267,10 +268,10 @@ static int poll_sources(struct nmi_sources *nmi, struct stage *stage,
 
         if ( result == POLL_SAMPLE )
         {
-            source->throttled += pace_is_throttled(&source->pace);
+            source->throttled += source->pace.throttled;
             stage_sample(source, stage, &record, regs);
         }
-        pace_note_interrupt(&source->pace, tsc, idle_epoch(tsc));
+        pace_note_interrupt(&source->pace, &now);
         source->fired++;
         fired++;
     }
@@ -282,9 +283,11 @@ static int poll_sources(struct nmi_sources *nmi, struct stage *stage,
 }
 
 bool nmi_sources_serve(struct nmi_sources *nmi, struct stage *stage,
-                       const struct cpu_user_regs *regs, bool shared)
+                       const struct cpu_user_regs *regs, bool shared,
+                       uint64_t cost_tsc)
 {
-    const int fired = nmi->polled ? poll_sources(nmi, stage, regs) : 0;
+    const int fired =
+        nmi->polled ? poll_sources(nmi, stage, regs, cost_tsc) : 0;
 
     /* Each source that fired has an NMI, and this may be one of them. */
     if ( fired > !shared )

@@ -8,6 +8,7 @@
 
 #include <irq_vectors.h>
 
+#include "deliver.h"
 #include "nmi.h"
 #include "session.h"
 #include "xen-private.h"
@@ -58,7 +59,8 @@ static bool serve(struct sampled_cpu *sampled, const struct cpu_user_regs *regs,
     const uint64_t start_tsc = rdtsc();
     const bool ours =
         nmi_sources_serve(&sampled->nmi, stage, regs,
-                          shared || xen_has_a_reason(sampled->cpu, start_tsc));
+                          shared || xen_has_a_reason(sampled->cpu, start_tsc),
+                          deliver_cost_tsc(sampled));
 
     if ( stage->head != head )
     {

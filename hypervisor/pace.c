@@ -20,35 +20,42 @@ void pace_init(struct pace *pace, const struct domprof_event *event,
     };
 }
 
-static uint64_t ideal_period(const struct pace *pace, uint64_t elapsed_tsc)
+static uint64_t scale_period(uint32_t period, uint64_t wanted_tsc,
+                             uint64_t elapsed_tsc)
 {
-    if ( elapsed_tsc <= pace->window_tsc / MOST_GROWTH )
-        return (uint64_t)pace->period * MOST_GROWTH;
-    if ( elapsed_tsc >= pace->window_tsc * 2 )
-        return pace->period / 2;
+    if ( elapsed_tsc <= wanted_tsc / MOST_GROWTH )
+        return (uint64_t)period * MOST_GROWTH;
+    if ( elapsed_tsc >= wanted_tsc * 2 )
+        return period / 2;
 
-    return pace->period * (pace->window_tsc * 1024 / elapsed_tsc) / 1024;
+    return period * (wanted_tsc * 1024 / elapsed_tsc) / 1024;
 }
 
-void pace_note_interrupt(struct pace *pace, uint64_t tsc, uint64_t idle_epoch)
+static void end_window(struct pace *pace, const struct pace_clock *now)
+{
+    const uint64_t affordable_tsc =
+        (now->cost_tsc - pace->start.cost_tsc) * 100 / DOMPROF_MAX_COST_PERCENT;
+    const bool costly = affordable_tsc > pace->window_tsc;
+    const uint64_t period =
+        scale_period(pace->period, costly ? affordable_tsc : pace->window_tsc,
+                     now->tsc - pace->start.tsc);
+
+    /* An idle CPU has few events. Do not make up for that by sampling its
+     * wake-ups. */
+    if ( period > pace->period || !pace->adaptive ||
+         now->idle_epoch == pace->start.idle_epoch )
+        pace->period = period < pace->least  ? pace->least
+                       : period > pace->most ? pace->most
+                                             : period;
+
+    pace->throttled = pace->period > pace->least && (costly || !pace->adaptive);
+    pace->samples = 0;
+}
+
+void pace_note_interrupt(struct pace *pace, const struct pace_clock *now)
 {
     if ( pace->samples == PACE_WINDOW_SAMPLES )
-    {
-        const uint64_t period = ideal_period(pace, tsc - pace->start_tsc);
-
-        /* An idle CPU has few events. Do not make up for that by sampling its
-         * wake-ups. */
-        if ( period > pace->period || !pace->adaptive ||
-             idle_epoch == pace->start_idle_epoch )
-            pace->period = period < pace->least  ? pace->least
-                           : period > pace->most ? pace->most
-                                                 : period;
-        pace->samples = 0;
-    }
-
+        end_window(pace, now);
     if ( pace->samples++ == 0 )
-    {
-        pace->start_tsc = tsc;
-        pace->start_idle_epoch = idle_epoch;
-    }
+        pace->start = *now;
 }

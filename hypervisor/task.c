@@ -118,6 +118,8 @@ void task_find_code(struct walk *walk, const struct domprof_recipe *recipe,
     if ( !walk_get(walk, page_va + layout->head, head_va) )
         return;
     head_va = head_va & 1 ? head_va - 1 : page_va;
+    if ( head_va > page_va )
+        head_va &= page_va;
 
     if ( walk_get(walk, head_va + layout->mapping, mapping) &&
          walk_get(walk, head_va + layout->index, index) )

@@ -33,8 +33,9 @@
 #define DOMPROF_MIN_COUNTER_PERIOD 1000U
 #define DOMPROF_MAX_COUNTER_PERIOD 0x7fffffffU
 
-/* For each event and CPU. Past it a period is lengthened. */
-#define DOMPROF_MAX_RATE_HZ 10000U
+/* Periods are lengthened past this rate for an event, or this share of a CPU for the sampler. */
+#define DOMPROF_MAX_RATE_HZ      10000U
+#define DOMPROF_MAX_COST_PERCENT 25U
 
 #define DOMPROF_LATENCY_STEP_CYCLES      128U
 #define DOMPROF_MAX_LOAD_LATENCY_CYCLES  2048U
@@ -52,14 +53,16 @@ struct domprof_chain {
     uint32_t offsets[DOMPROF_MAX_HOPS];
 };
 
-/* How to read the struct page of a guest's frame. */
+/*
+ * How to read the struct page of a guest's frame. In a tail page the word at `head`
+ * is odd: 1 plus its head's address or, from Linux 7, plus a mask that gives that.
+ */
 struct domprof_page_recipe {
     uint64_t array_va; /* Of frame 0; or 0 if this is not known. */
     uint32_t size;
-    uint32_t
-        head; /* Offsets: a word that is odd in a tail page, and then its head's address plus 1, */
-    uint32_t mapping; /* the file's address_space, */
-    uint32_t index;   /* and the position in the file. */
+    uint32_t head;
+    uint32_t mapping; /* Offsets of the file's address_space, */
+    uint32_t index;   /* and of the position in the file. */
 };
 
 /*

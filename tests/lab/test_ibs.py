@@ -116,11 +116,11 @@ class BesideTheWatchdog(scenario.Scenario):
     def test_the_watchdogs_counter_is_not_taken(self):
         self.assert_refused("too-many", 1, "too few free counters", "fewer")
 
-    def test_a_short_period_is_survived(self):
+    def test_a_short_period_is_throttled(self):
         self.assertEqual(int(self.text("throttled.status")), 0)
         report = self.assert_whole("throttled")
-        for cpu in report["cpus"]:
-            self.assertLess(cpu["taken"] / report["duration_ns"] * 1e9, 11_000)
+        self.assertLess(report["cost"]["sampler"]["percent"], 35)
+        self.assertIn("throttled", self.domprof("report", "throttled").stdout)
 
     def test_sampling_ends_with_its_agent(self):
         self.assertLess(int(self.text("nmis-after-kill")), 30)
