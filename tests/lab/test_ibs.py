@@ -5,7 +5,6 @@ import json
 import re
 
 import scenario
-import test_truth
 from scenario import mark
 
 XEN_RANGE = range(0xffff800000000000, 0xffff880000000000)
@@ -15,9 +14,10 @@ STRICT = ["--xen-append", "nmi=fatal"]
 
 
 class IbsGroundTruth(scenario.Scenario):
-    guests = test_truth.GUESTS[:2]
+    guests = ["name=mixed1,type=pv,kernel=6.1,run=/files/truth-guest",
+              "name=mixed2,type=pvh,kernel=6.12,append=pti=on,run=/files/truth-guest"]
     lab_options = STRICT
-    command = ["env", "RESTARTS=ibs_op/period=4096/,ibs_fetch/period=4096/,cycles/period=9000/",
+    command = ["env", "RESTARTS=ibs_op/period=30000/,ibs_fetch/period=4096/,cycles/period=50000/",
                "/files/truth", "100000", "-e", "ibs_op/cnt_ctl,freq=1500/,ibs_fetch/freq=1500/",
                "-m", "8192", "--domain", "mixed1,mixed2"]
 

@@ -4,16 +4,14 @@
 import scenario
 from scenario import UNKNOWN, mark
 
-GUESTS = [
-    "name=mixed1,type=pv,kernel=6.1,vcpus=2,run=/files/truth-guest",
-    "name=mixed2,type=pvh,kernel=6.12,vcpus=2,append=pti=on,run=/files/truth-guest",
-    "name=brief3,type=pvh,kernel=6.1,run=/files/truth-guest",
-    "name=brief4,type=pv,kernel=6.12,run=/files/truth-guest",
-]
-
 
 class GroundTruth(scenario.Scenario):
-    guests = GUESTS
+    guests = [
+        "name=mixed1,type=pv,kernel=6.1,vcpus=2,run=/files/truth-guest",
+        "name=mixed2,type=pvh,kernel=6.12,vcpus=2,append=pti=on,run=/files/truth-guest",
+        "name=brief3,type=pvh,kernel=6.1,run=/files/truth-guest",
+        "name=brief4,type=pv,kernel=6.12,run=/files/truth-guest",
+    ]
     command = "/files/truth 100000 -F 3000".split()
 
     @classmethod
