@@ -44,7 +44,7 @@ bool output_close(struct output *output, GError **error)
            failure(error, "cannot write the output: %s", g_strerror(cause));
 }
 
-void output_spaces(struct output *output, size_t count)
+void output_many_spaces(struct output *output, size_t count)
 {
     static const char spaces[] = "                                ";
 

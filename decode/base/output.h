@@ -40,7 +40,20 @@ static inline void output_text(struct output *output, const char *text)
     output_bytes(output, text, strlen(text));
 }
 
-void output_spaces(struct output *output, size_t count);
+/* The slow path of output_spaces(). */
+void output_many_spaces(struct output *output, size_t count);
+
+static inline void output_spaces(struct output *output, size_t count)
+{
+    const size_t few = 32; /* A store of constant size needs no call. */
+
+    if (count > few || few > sizeof(output->buffer) - output->used) {
+        output_many_spaces(output, count);
+        return;
+    }
+    memset(output->buffer + output->used, ' ', few);
+    output->used += count;
+}
 
 /* Prints value / 10^decimals, right-aligned in `width`, many times faster than printf(). */
 void output_fixed(struct output *output, uint64_t value, unsigned decimals, unsigned width);

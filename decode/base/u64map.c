@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/base/u64map.h"
 
+#include "decode/base/pages.h"
+
 #include <glib.h>
 
 #define FIRST_CAPACITY 16
@@ -15,6 +17,7 @@ static void grow(struct u64map *map)
     if (!old)
         map->seed = u64map_pair(g_random_int(), g_random_int());
     map->entries = g_new0(struct u64map_entry, capacity);
+    pages_prefer_huge(map->entries, capacity * sizeof(struct u64map_entry));
     map->mask = capacity - 1;
     for (size_t i = 0; i < old_capacity; i++) {
         if (old[i].used)

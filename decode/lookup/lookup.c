@@ -43,8 +43,9 @@ static struct lines *open_lines(struct lookup *lookup, const struct elf_file *fi
     g_autofree char *folder = g_path_get_dirname(real ? real : "/");
     g_autofree char *whole = g_canonicalize_filename(path, folder);
 
-    finder_search(&lookup->finder, shared_id, whole, BINARY_LINES, shared);
-    if (shared->lines_file && lines_add_shared(lines, shared->lines_file->name))
+    /* It need not have lines, but no code was stripped from it. */
+    finder_search(&lookup->finder, shared_id, whole, BINARY_CODE, shared);
+    if (shared->code_file && lines_add_shared(lines, shared->code_file->name))
         return lines;
     lines_free(lines);
     return NULL;

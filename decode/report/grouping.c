@@ -222,6 +222,13 @@ uint32_t grouping_row_count(const struct grouping *grouping)
     return grouping->steps[grouping->step_count - 1].group_parts->len;
 }
 
+void grouping_prefetch(const struct grouping *grouping, uint32_t row)
+{
+    const GArray *rows = grouping->steps[grouping->step_count - 1].group_parts;
+
+    __builtin_prefetch(&g_array_index(rows, struct parts, row - 1));
+}
+
 static struct dictionary *dictionary_at(const struct grouping *grouping, size_t key_place)
 {
     return grouping->steps[grouping->homes[key_place].step]

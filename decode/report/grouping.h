@@ -36,6 +36,8 @@ uint32_t grouping_location_class(struct grouping *grouping, uint32_t location_id
 /* Adds to a sealed grouping a row that it lacks. */
 uint32_t grouping_add_row(struct grouping *grouping, struct row_parts parts);
 
+/* Starts the cache miss of a question about the row. */
+void grouping_prefetch(const struct grouping *grouping, uint32_t row);
 /* The row's value of the key at `key_place` in the list. */
 struct key_value grouping_value(const struct grouping *grouping, uint32_t row, size_t key_place);
 struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,

@@ -7,6 +7,8 @@
 
 #define TEXT_WIDTH        100U
 #define TEXT_GAP          2U
+#define MEASURED_ROWS     10000U /* The first rows set the widths of the labels. */
+#define PREFETCH_DISTANCE 8U
 #define DETAIL_INDENT     4U
 #define LAST_COLUMN_WIDTH 24U /* What the other labels try to leave for the last. */
 
@@ -79,10 +81,8 @@ static void lay_out_labels(struct printer *printer, size_t room)
         const size_t limit = i == last ? LAST_COLUMN_WIDTH : room;
 
         widths[i] = strlen(sheet->labels[i]);
-        for (uint32_t n = 0; n < sheet->row_count && widths[i] < limit; n++) {
-            /* The rows' own order is kinder to the cache. */
-            const size_t width =
-                cell(printer, sheet->has_all_rows ? n + 1 : sheet->rows[n], i).width;
+        for (uint32_t n = 0; n < MIN(sheet->row_count, MEASURED_ROWS) && widths[i] < limit; n++) {
+            const size_t width = cell(printer, sheet->rows[n], i).width;
 
             widths[i] = CLAMP(width, widths[i], limit);
         }
@@ -183,6 +183,12 @@ static void print_fields(const struct printer *printer, uint32_t row)
     }
 }
 
+static void look_ahead(const struct sheet *sheet, uint32_t n)
+{
+    if (sheet->prefetch && n + PREFETCH_DISTANCE < sheet->row_count)
+        sheet->prefetch(sheet->data, sheet->rows[n + PREFETCH_DISTANCE]);
+}
+
 static uint32_t first_detail(const struct sheet *sheet, uint32_t n)
 {
     return n ? sheet->detail_ends[n - 1] : 0;
@@ -196,6 +202,7 @@ static void print_text(struct printer *printer, struct printer *inner)
     if (inner)
         print_text_head(inner);
     for (uint32_t n = 0; n < sheet->row_count && !printer->output->write_errno; n++) {
+        look_ahead(sheet, n);
         if (inner)
             output_text(printer->output, "\n");
         if (sheet->before_row)
@@ -221,6 +228,7 @@ static void print_json(const struct printer *printer, const struct printer *inne
 
     output_text(printer->output, "[");
     for (uint32_t n = 0; n < sheet->row_count && !printer->output->write_errno; n++) {
+        look_ahead(sheet, n);
         start_object(printer, n, n == 0);
         if (sheet->after_row)
             sheet->after_row(sheet->row_data, printer->output, sheet->rows[n], OUTPUT_JSON);
@@ -252,6 +260,7 @@ static void print_csv(const struct printer *printer, const struct printer *inner
     for (uint32_t n = 0; n < sheet->row_count && !printer->output->write_errno; n++) {
         const uint32_t end = inner ? sheet->detail_ends[n] : 1;
 
+        look_ahead(sheet, n);
         for (uint32_t i = inner ? first_detail(sheet, n) : 0; i < end; i++) {
             print_fields(printer, sheet->rows[n]);
             if (inner) {

@@ -21,7 +21,6 @@ struct sheet {
     const void *data;
     uint32_t row_count;
     const uint32_t *rows; /* In the order of printing. */
-    bool has_all_rows;    /* They are 1 to row_count, in some order. */
 
     size_t label_count;
     const char *labels[KEY_COUNT];
@@ -31,6 +30,9 @@ struct sheet {
     size_t number_count;
     const struct number_column *numbers;
     double (*number)(const void *data, uint32_t row, size_t place); /* NAN if there is none. */
+
+    /* Or NULL. Starts the cache misses of a row that is soon to be printed. */
+    void (*prefetch)(const void *data, uint32_t row);
 
     /* Or NULL. The nth row owns the details' rows up to detail_ends[n]. */
     const struct sheet *details;

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/report/stacks.h"
 
+#include "decode/base/pages.h"
 #include "decode/base/u64map.h"
 
 #include <string.h>
 
-#define RECENT_BITS       16
-#define PREFETCH_DISTANCE 8
+#define RESERVED_BYTES    (32U << 20)
+#define FIRST_RECENT_BITS 18
+#define GROWTH_BITS       3
+#define PREFETCH_DISTANCE 16
 
 struct recent_stack {
     struct summed_stack stack;
@@ -37,18 +40,62 @@ struct spreading {
     uint32_t met_count;
 };
 
+/* Only what is used of it takes memory. */
+static GArray *new_large_array(size_t element_bytes)
+{
+    const size_t count = RESERVED_BYTES / element_bytes - 1;
+    GArray *array = g_array_sized_new(FALSE, TRUE, element_bytes, count);
+
+    pages_prefer_huge(array->data, count * element_bytes);
+    return array;
+}
+
 struct stack_list *stack_list_new(const struct metric_list *metrics, bool with_leaves)
 {
     struct stack_list *list = g_new(struct stack_list, 1);
 
     *list = (struct stack_list){
-        .stacks = g_array_new(FALSE, FALSE, sizeof(struct summed_stack)),
-        .sums = g_array_new(FALSE, TRUE, metrics->count * sizeof(uint64_t)),
+        .stacks = new_large_array(sizeof(struct summed_stack)),
+        .sums = new_large_array(metrics->count * sizeof(uint64_t)),
         .metrics = metrics,
         .with_leaves = with_leaves,
-        .recent = g_new0(struct recent_stack, 1U << RECENT_BITS),
     };
     return list;
+}
+
+static inline struct summed_stack stack_of(const struct stack_list *list, const struct batch *batch,
+                                           uint32_t index, uint32_t row)
+{
+    return (struct summed_stack){
+        .row = row,
+        .location_id = list->with_leaves ? batch->columns[COLUMN_LOCATION][index] : ID_UNKNOWN,
+        .caller_id = batch->columns[COLUMN_CALLER][index],
+    };
+}
+
+static inline struct recent_stack *recent_for(const struct stack_list *list,
+                                              struct summed_stack stack)
+{
+    const uint64_t key = u64map_pair(stack.row + stack.location_id, stack.caller_id);
+
+    return &list->recent[key * 0x9e3779b97f4a7c15U >> (64 - list->recent_bits)];
+}
+
+/* The cache grows with the list, so that the stacks which it misses stay a modest part. */
+static void grow_cache(struct stack_list *list)
+{
+    list->recent_bits = MAX(list->recent_bits + GROWTH_BITS, FIRST_RECENT_BITS);
+
+    const size_t bytes = sizeof(struct recent_stack) << list->recent_bits;
+
+    g_free(list->recent);
+    list->recent = g_malloc0(bytes);
+    pages_prefer_huge(list->recent, bytes);
+    for (uint32_t index = 0; index < list->stacks->len; index++) {
+        const struct summed_stack stack = *stack_list_at(list, index);
+
+        *recent_for(list, stack) = (struct recent_stack){stack, index + 1};
+    }
 }
 
 void stack_list_add(struct stack_list *list, const struct batch *batch, const uint32_t *indices,
@@ -56,19 +103,17 @@ void stack_list_add(struct stack_list *list, const struct batch *batch, const ui
 {
     uint32_t used = list->stacks->len;
 
+    if (!list->recent || (uint64_t)used >> (list->recent_bits + GROWTH_BITS))
+        grow_cache(list);
     g_array_set_size(list->stacks, used + count);
     for (uint32_t i = 0; i < count; i++) {
-        const struct summed_stack stack = {
-            .row = rows[i],
-            .location_id =
-                list->with_leaves ? batch->columns[COLUMN_LOCATION][indices[i]] : ID_UNKNOWN,
-            .caller_id = batch->columns[COLUMN_CALLER][indices[i]],
-        };
-        const uint64_t key = u64map_pair(stack.row + stack.location_id, stack.caller_id);
-        struct recent_stack *recent =
-            &list->recent[key * 0x9e3779b97f4a7c15U >> (64 - RECENT_BITS)];
+        const uint32_t ahead = MIN(i + PREFETCH_DISTANCE, count - 1);
+        const struct summed_stack stack = stack_of(list, batch, indices[i], rows[i]);
+        struct recent_stack *recent = recent_for(list, stack);
 
-        if (memcmp(&recent->stack, &stack, sizeof(stack)) != 0) {
+        __builtin_prefetch(recent_for(list, stack_of(list, batch, indices[ahead], rows[ahead])));
+        if (recent->stack.row != stack.row || recent->stack.caller_id != stack.caller_id ||
+            recent->stack.location_id != stack.location_id) {
             g_array_index(list->stacks, struct summed_stack, used++) = stack;
             *recent = (struct recent_stack){stack, used};
         }
@@ -88,7 +133,11 @@ static uint32_t *sort_by_owner(const struct spreading *spreading, GArray *ends)
     uint32_t *order = g_new(uint32_t, count);
     uint32_t start = 0;
 
+    pages_prefer_huge(owners, count * sizeof(*owners));
+    pages_prefer_huge(order, count * sizeof(*order));
     for (uint32_t i = 0; i < count; i++) {
+        grouping_prefetch(spreading->grouping,
+                          stack_list_at(list, MIN(i + PREFETCH_DISTANCE, count - 1))->row);
         owners[i] = grouping_parts(spreading->grouping, stack_list_at(list, i)->row).owner;
         if (owners[i] >= ends->len)
             g_array_set_size(ends, owners[i] + 1);
@@ -110,7 +159,7 @@ static uint32_t link_frames(struct spreading *spreading, const struct recording 
 {
     uint32_t highest = 0;
 
-    spreading->links = g_new(struct link, recording->frames->len);
+    spreading->links = g_new0(struct link, recording->frames->len);
     for (uint32_t id = 1; id < recording->frames->len; id++) {
         const struct frame *frame = recording_frame(recording, id);
         const uint32_t class = grouping_location_class(spreading->grouping, frame->location_id);
@@ -128,27 +177,29 @@ static struct slot *slot_of(const struct spreading *spreading, uint32_t class)
     return (struct slot *)(spreading->slots + class * spreading->slot_bytes);
 }
 
-static void walk_stack(struct spreading *spreading, uint32_t index, uint32_t position)
+/* Takes a copy, whose members the compiler can keep in registers. Returns the new met_count. */
+static inline uint32_t walk_stack(struct spreading spreading, uint32_t index, uint32_t position,
+                                  size_t metric_count)
 {
-    const struct summed_stack *stack = stack_list_at(spreading->list, index);
-    const uint64_t *sums = stack_list_sums(spreading->list, index);
-    const size_t metric_count = spreading->list->metrics->count;
-    struct link link = {grouping_parts(spreading->grouping, stack->row).class, stack->caller_id};
+    const struct summed_stack *stack = stack_list_at(spreading.list, index);
+    const uint64_t *restrict sums = stack_list_sums(spreading.list, index);
+    struct link link = {grouping_parts(spreading.grouping, stack->row).class, stack->caller_id};
 
-    slot_of(spreading, link.class)->row = stack->row;
+    slot_of(&spreading, link.class)->row = stack->row;
     for (uint32_t callers = 0;; callers++) {
-        struct slot *slot = slot_of(spreading, link.class);
+        struct slot *slot = slot_of(&spreading, link.class);
+        const uint32_t last_stack = slot->last_stack;
         /* Without branches, which would be mispredicted on most stacks. */
-        const uint64_t mask = slot->last_stack == position + 1 ? 0 : UINT64_MAX;
+        const uint64_t mask = last_stack == position + 1 ? 0 : UINT64_MAX;
 
-        spreading->met[spreading->met_count] = link.class;
-        spreading->met_count += slot->last_stack == 0;
+        spreading.met[spreading.met_count] = link.class;
+        spreading.met_count += last_stack == 0;
         slot->last_stack = position + 1;
         for (size_t metric = 0; metric < metric_count; metric++)
             slot->sums[metric] += sums[metric] & mask;
         if (link.caller_id == ID_UNKNOWN || callers == RECORDING_MAX_CALLERS)
-            return;
-        link = spreading->links[link.caller_id];
+            return spreading.met_count;
+        link = spreading.links[link.caller_id];
     }
 }
 
@@ -184,15 +235,24 @@ void stack_list_spread(const struct stack_list *list, const struct recording *re
     uint32_t position = 0;
 
     spreading.slots = g_malloc0_n(class_count, spreading.slot_bytes);
-    spreading.met = g_new(uint32_t, class_count);
+    spreading.met = g_new0(uint32_t, class_count);
     g_array_set_size(row_sums, grouping_row_count(grouping));
     for (uint32_t owner = 0; owner < ends->len; owner++) {
         for (; position < g_array_index(ends, uint32_t, owner); position++) {
-            const uint32_t ahead = order[MIN(position + PREFETCH_DISTANCE, list->stacks->len - 1)];
+            const uint32_t last = list->stacks->len - 1;
+            const uint32_t far = order[MIN(position + PREFETCH_DISTANCE, last)];
+            const uint32_t near = order[MIN(position + PREFETCH_DISTANCE / 2, last)];
 
-            __builtin_prefetch(stack_list_at(list, ahead));
-            __builtin_prefetch(stack_list_sums(list, ahead));
-            walk_stack(&spreading, order[position], position);
+            __builtin_prefetch(stack_list_at(list, far));
+            __builtin_prefetch(stack_list_sums(list, far));
+            grouping_prefetch(grouping, stack_list_at(list, near)->row);
+            /* The common count as a constant lets the compiler unroll the sums. */
+            if (list->metrics->count == BASIC_METRIC_COUNT)
+                spreading.met_count =
+                    walk_stack(spreading, order[position], position, BASIC_METRIC_COUNT);
+            else
+                spreading.met_count =
+                    walk_stack(spreading, order[position], position, list->metrics->count);
         }
         empty_slots(&spreading, owner, row_sums);
     }

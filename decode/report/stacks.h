@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Samples summed by stack, so that a common stack is walked few times. Equal
- * stacks meet in a small cache only, since a map of all costs more than it saves.
+ * stacks meet in a cache only, since a map of all costs more than it saves.
  */
 #pragma once
 
@@ -22,6 +22,7 @@ struct stack_list {
     const struct metric_list *metrics;
     bool with_leaves;
     struct recent_stack *recent;
+    unsigned recent_bits;
 };
 
 /* Borrows the metrics. */

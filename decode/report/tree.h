@@ -22,7 +22,7 @@ bool tree_parse_request(struct tree_request *request, const char *text, GError *
 /* For the first `row_count` rows of a table with stacks. Borrows the table and the recording. */
 struct forest *forest_new(const struct recording *recording, const struct table *table,
                           uint32_t row_count, struct tree_request request);
-/* A sheet's after_row: lines of text, or the JSON member "tree". */
-void forest_print(void *forest, struct output *output, uint32_t row, enum output_format format);
+/* A sheet's after_row, whose data is a forest: lines of text, or the JSON member "tree". */
+void forest_print(void *data, struct output *output, uint32_t row, enum output_format format);
 /* Accepts NULL. */
 void forest_free(struct forest *forest);

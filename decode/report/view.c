@@ -321,6 +321,15 @@ static struct spelling label_of(const void *data, uint32_t row, size_t place,
     return grouping_spell(((const struct view *)data)->table->grouping, row, place, format);
 }
 
+static void prefetch_row(const void *data, uint32_t row)
+{
+    const struct table *table = ((const struct view *)data)->table;
+
+    __builtin_prefetch(table_self(table, row));
+    __builtin_prefetch(table_sums(table, row));
+    grouping_prefetch(table->grouping, row);
+}
+
 double view_metric(const struct view *view, uint32_t row, const char *name)
 {
     for (uint32_t i = 0; i < view->columns->len; i++) {
@@ -337,12 +346,12 @@ struct sheet view_sheet(const struct view *view, uint32_t row_limit)
         .data = view,
         .row_count = MIN(row_limit, view->table->row_count),
         .rows = view->table->order,
-        .has_all_rows = row_limit >= view->table->row_count,
         .label_count = keys->count,
         .label = label_of,
         .number_count = view->columns->len,
         .numbers = (const struct number_column *)view->columns->data,
         .number = number_of,
+        .prefetch = prefetch_row,
     };
 
     for (size_t i = 0; i < keys->count; i++)

@@ -91,6 +91,11 @@ class Import(unittest.TestCase):
         self.assertLessEqual({"xz", "python3", "sort"}, {comm for comm, _, _ in counts})
         self.assertGreater(len({sym for _, dso, sym in counts if dso.startswith("/")}), 10)
 
+    def test_a_capture_of_one_task_has_no_cpu(self):
+        self.output("perf record -e cpu-clock -F 2000 -- sh -c 'seq 3000000 >/dev/null'")
+        self.output('"$DOMPROF" import perf.data')
+        self.assertEqual({sample["cpu"] for sample in self.our_samples()}, {UNKNOWN})
+
     def test_plain_counts(self):
         self.record("-o perf.data")
         self.output('"$DOMPROF" import perf.data')

@@ -58,7 +58,7 @@ static void json_has_every_key_with_its_type(G_GNUC_UNUSED void **state)
 {
     struct json_object *report = parse_json(program_output(
         "domprof report --format json --domid 7,9 -s domain,domid,uuid,vcpu,mode,pid,"
-        "tid,comm,cgroup,dso,sym,srcline,reason,ip,root"));
+        "tid,comm,cgroup,dso,sym,srcline,reason,ip,root 2>/dev/null"));
 
     assert_string_equal(
         member_json(report, "rows"),
