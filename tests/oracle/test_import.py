@@ -92,7 +92,7 @@ class Import(unittest.TestCase):
         self.assertGreater(len({sym for _, dso, sym in counts if dso.startswith("/")}), 10)
 
     def test_a_capture_of_one_task_has_no_cpu(self):
-        self.output("perf record -e cpu-clock -F 2000 -- sh -c 'seq 3000000 >/dev/null'")
+        self.output("perf record -e cpu-clock -F 2000 -o perf.data -- sh -c 'seq 3000000 >/dev/null'")
         self.output('"$DOMPROF" import perf.data')
         self.assertEqual({sample["cpu"] for sample in self.our_samples()}, {UNKNOWN})
 
