@@ -136,13 +136,19 @@ static struct stack_bytes bytes_of(const struct ring_stack *stack)
     return (struct stack_bytes){stack->record.va, stack->size_bytes, (const uint8_t *)stack->words};
 }
 
-/* Appends the frames of a stack, which may go on in a second one. */
-static enum unwind_end walk(struct callers *callers, const struct ring_stack *stack,
-                            const struct ring_stack *second, unwind_find_rule *find_rule)
+static struct unwind_registers registers_of(const struct ring_stack *stack)
+{
+    return (struct unwind_registers){stack->record.ip, stack->record.sp, stack->record.bp};
+}
+
+/* Appends the frames of a stack, which may go on in a second one. Updates the registers. */
+static enum unwind_end walk(struct callers *callers, struct unwind_registers *registers,
+                            const struct ring_stack *stack, const struct ring_stack *second,
+                            unwind_find_rule *find_rule)
 {
     const struct stack_bytes bytes[] = {bytes_of(stack), bytes_of(second ? second : stack)};
     struct unwind_job job = {
-        .registers = {stack->record.ip, stack->record.sp, stack->record.bp},
+        .registers = *registers,
         .stacks = bytes,
         .stack_count = second ? 2 : 1,
         .find_rule = find_rule,
@@ -161,48 +167,59 @@ static enum unwind_end walk(struct callers *callers, const struct ring_stack *st
     }
     if (end == UNWIND_CUT)
         append_cut(callers, callers->place.mode);
+    *registers = job.registers;
     return end;
 }
 
 static void walk_user(struct callers *callers, const struct place *leaf,
-                      const struct ring_stack *stack)
+                      const struct ring_stack *stack, struct unwind_registers registers)
 {
     struct place *place = &callers->place;
 
     place->mode = MODE_USER;
-    place->ip = stack->record.ip;
+    place->ip = registers.ip;
     callers->task = user_task_of(callers->context);
     callers->programs = code_programs(callers->code, place);
 
     /* The code page is for the sample's own address if that is a user's. */
-    if (leaf->mode != MODE_USER)
+    if (leaf->mode != MODE_USER && place->ip == stack->record.ip)
         callers_find_user_leaf(callers->code, callers->context, place);
-    else if (leaf->ip == place->ip)
+    else if (leaf->mode == MODE_USER && leaf->ip == place->ip)
         *place = *leaf;
     else
         place->has_user_code = callers->programs && programs_find(callers->programs, &callers->task,
                                                                   place->ip, &place->user_code);
-    walk(callers, stack, NULL, find_user_rule);
+    walk(callers, &registers, stack, NULL, find_user_rule);
 }
 
-/* Returns whether the user's stack, if there is one, belongs after these frames. */
-static bool walk_kernel(struct callers *callers, const struct ring_stacks *stacks)
+/*
+ * Returns whether the user's stack belongs after these frames. In entry code the
+ * saved registers that the sampler took are old, so those of the walk replace them.
+ */
+static bool walk_kernel(struct callers *callers, const struct ring_stacks *stacks,
+                        struct unwind_registers *user_registers)
 {
+    const struct ring_stack *stack = &stacks->stacks[DOMPROF_STACK_KERNEL];
     const struct ring_stack *task_stack = stack_of(stacks, DOMPROF_STACK_TASK);
     const bool has_user = stack_of(stacks, DOMPROF_STACK_USER);
+    struct unwind_registers registers = registers_of(stack);
     enum unwind_end end;
 
     callers->place.mode = MODE_KERNEL;
     callers->kernel = code_kernel(callers->code, &callers->place);
-    end = walk(callers, &stacks->stacks[DOMPROF_STACK_KERNEL], task_stack, find_kernel_rule);
+    end = walk(callers, &registers, stack, task_stack, find_kernel_rule);
 
-    if (end == UNWIND_ENTERED && !has_user)
-        append_cut(callers, MODE_USER);
-    if (end == UNWIND_WHOLE && has_user)
+    if (end == UNWIND_ENTERED) {
+        if (!has_user)
+            append_cut(callers, MODE_USER);
+        *user_registers = registers;
+        return true;
+    }
+    if (has_user)
         append_cut(callers, MODE_KERNEL);
 
-    /* Off the task's stack this may be entry code, which has not saved the user's registers yet. */
-    return end == UNWIND_ENTERED || !task_stack;
+    /* On the task's own stack and below them, the saved registers are sure to be new. */
+    return !task_stack;
 }
 
 static void walk_all(struct callers *callers, const struct place *leaf,
@@ -211,10 +228,13 @@ static void walk_all(struct callers *callers, const struct place *leaf,
     const struct ring_stack *xen = stack_of(stacks, DOMPROF_STACK_XEN);
     const struct ring_stack *kernel = stack_of(stacks, DOMPROF_STACK_KERNEL);
     const struct ring_stack *user = stack_of(stacks, DOMPROF_STACK_USER);
+    struct unwind_registers user_registers = registers_of(&stacks->stacks[DOMPROF_STACK_USER]);
 
     callers->place.mode = leaf->mode == MODE_IDLE ? MODE_IDLE : MODE_XEN;
     if (xen) {
-        walk(callers, xen, NULL, find_xen_rule);
+        struct unwind_registers registers = registers_of(xen);
+
+        walk(callers, &registers, xen, NULL, find_xen_rule);
     } else if (leaf->mode == callers->place.mode) {
         append(callers, leaf, code_locate(callers->code, leaf));
         append_cut(callers, leaf->mode);
@@ -222,8 +242,8 @@ static void walk_all(struct callers *callers, const struct place *leaf,
 
     if (!kernel && !user && leaf->mode != MODE_IDLE)
         append_cut(callers, leaf->mode == MODE_XEN ? MODE_KERNEL : leaf->mode);
-    if ((!kernel || walk_kernel(callers, stacks)) && user)
-        walk_user(callers, leaf, user);
+    if ((!kernel || walk_kernel(callers, stacks, &user_registers)) && user)
+        walk_user(callers, leaf, user, user_registers);
 }
 
 /* The place in the stack of the function that the sample is in; or the stack's length. */

@@ -79,18 +79,14 @@ class ThreeKindsOfGuest(Stacks):
 
     def test_the_reason_is_that_of_the_code(self):
         handlers = {"do_xen_version": "hypercall:xen_version", "do_iret": "hypercall:iret",
-                    "do_page_fault": "fault:page_fault", "pv_emulate_privileged_op": "fault:general_protection"}
+                    "pv_emulate_privileged_op": "fault:general_protection"}
         seen = Counter()
         for sample in self.all:
-            xen = [frame["sym"] for frame in sample["stack"] if frame["mode"] == "xen"]
             self.assertTrue(sample["mode"] == "xen" or sample["reason"] == UNKNOWN, sample)
-            # The outermost handler is the one that the guest entered by.
-            for handler in [name for name in xen if name in handlers][-1:]:
-                if handler != "do_page_fault" or "__do_softirq" not in xen and "pv_hypercall" not in xen:
-                    seen[handler, sample["reason"] == handlers[handler]] += 1
-        self.show(dict(seen))
-        self.assertGreater(seen["do_xen_version", True], 10)
-        self.assertEqual([key for key in seen if not key[1] and key[0] != "do_page_fault"], [])
+            for handler in handlers.keys() & names(sample):
+                self.assertEqual(sample["reason"], handlers[handler], sample)
+                seen[handler] += 1
+        self.assertGreater(min(seen["do_xen_version"], seen["do_iret"]), 10)
 
     def test_a_stack_that_falls_short_says_so(self):
         for sample in self.of(comm="tree"):
