@@ -23,7 +23,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 DECODE_SRCS := $(filter-out decode/cli/main.c,$(wildcard decode/*/*.c))
 AGENT_SRCS := $(filter-out agent/main.c,$(wildcard agent/*.c agent/*/*.c))
 # The sampler's portable files run in the unit tests too, against tests/shim.
-SUPPORT_SRCS := $(wildcard tests/support/*.c) $(addprefix hypervisor/,ibs.c pace.c ring.c stacks.c task.c walk.c)
+SUPPORT_SRCS := $(wildcard tests/support/*.c) \
+                $(addprefix hypervisor/,ibs.c pace.c ring.c stacks.c task.c walk.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 WORKLOADS := $(patsubst tests/lab/workloads/%,$(BUILD)/lab-files/%, \
@@ -108,8 +109,8 @@ demo: setup
 check: all $(UNIT_TESTS)
 	tests/run $(UNIT_TESTS)
 
-bench: all $(BENCHMARKS)
-	@set -e; for benchmark in $(BENCHMARKS); do $$benchmark; done
+bench: lab-files $(BENCHMARKS)
+	@set -e; for benchmark in $(BENCHMARKS) tests/lab/bench_guests.py; do $$benchmark; done
 
 # The lab's QEMU sources follow QEMU's style, and need its headers.
 C_FILES = $(shell git ls-files -co --exclude-standard '*.[ch]' ':!tests/lab/qemu')
