@@ -7,7 +7,7 @@
 
 #include "agent/linux/reader.h"
 
-/* The most that one load takes from one file. */
+/* The most that one load takes from one file, and about the most that it keeps. */
 #define ALLOWANCE_MAX_LOAD_BYTES (UINT64_C(24) << 20)
 
 /* Caches are swept this often, and when they are full drop what has lain unused this long. */

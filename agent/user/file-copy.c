@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/user/file-copy.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #define GROUP_BYTES (INODE_GROUP_PAGES * GUEST_PAGE_BYTES)
@@ -96,6 +97,15 @@ bool file_copy_fetch(struct file_copy *copy, uint64_t offset, uint64_t size)
     if (copy->bytes[copy->size] != 0)
         copy->bytes[copy->size] = 0;
     return file_copy_has(copy, offset, size);
+}
+
+uint32_t file_copy_word(const struct file_copy *copy, uint64_t offset)
+{
+    uint32_t word = 0;
+
+    if (file_copy_has(copy, offset, sizeof(word)))
+        memcpy(&word, copy->bytes + offset, sizeof(word));
+    return word;
 }
 
 bool file_copy_is_current(const struct file_copy *copy)

@@ -37,5 +37,8 @@ bool file_copy_fetch(struct file_copy *copy, uint64_t offset, uint64_t size);
 /* Tells the same without fetching. */
 bool file_copy_has(const struct file_copy *copy, uint64_t offset, uint64_t size);
 
+/* 0 where the file has no such word, or it was not fetched. */
+uint32_t file_copy_word(const struct file_copy *copy, uint64_t offset);
+
 /* Call after fetching. If the file has changed, the copy may be a mixture. */
 bool file_copy_is_current(const struct file_copy *copy);

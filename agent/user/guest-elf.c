@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "agent/user/guest-dynamic.h"
+
 #define MAX_SECTIONS     1024
 #define MAX_HEADER_BYTES (UINT64_C(64) << 10) /* All segment headers, all notes, or all names. */
 
@@ -237,7 +239,7 @@ static enum fetch_result fetch_sections(struct guest_elf *elf, struct allowance 
     return plan->has_holes ? FETCH_HOLES : FETCH_WHOLE;
 }
 
-static bool find_segment(Elf *elf, uint32_t type, const GElf_Phdr *holding, GElf_Phdr *segment)
+bool guest_elf_find_segment(Elf *elf, uint32_t type, const GElf_Phdr *holding, GElf_Phdr *segment)
 {
     for (int i = 0; gelf_getphdr(elf, i, segment); i++) {
         if (segment->p_type == type &&
@@ -254,8 +256,8 @@ static enum fetch_result fetch_frames_by_segment(struct guest_elf *elf, struct a
     GElf_Phdr index;
     GElf_Phdr load;
 
-    if (!find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
-        !find_segment(elf->file->elf, PT_LOAD, &index, &load))
+    if (!guest_elf_find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
+        !guest_elf_find_segment(elf->file->elf, PT_LOAD, &index, &load))
         return FETCH_REFUSED;
     if (!fetch(elf, (struct range){index.p_offset, sizeof(head)}))
         return FETCH_HOLES;
@@ -274,20 +276,15 @@ static enum fetch_result fetch_frames_by_segment(struct guest_elf *elf, struct a
     return fetch(elf, range) ? FETCH_WHOLE : FETCH_HOLES;
 }
 
-/* 0 where the file has no such word, or it was not fetched. */
-static int32_t word_at(const struct file_copy *copy, uint64_t offset)
+static int32_t distance_at(const struct file_copy *copy, uint64_t offset)
 {
-    int32_t word = 0;
-
-    if (file_copy_has(copy, offset, sizeof(word)))
-        memcpy(&word, copy->bytes + offset, sizeof(word));
-    return word;
+    return (int32_t)file_copy_word(copy, offset);
 }
 
 /* An entry starts with the length of the rest. */
 static bool is_whole_entry(const struct file_copy *copy, uint64_t offset)
 {
-    const uint32_t length = word_at(copy, offset);
+    const uint32_t length = file_copy_word(copy, offset);
 
     return length > 0 && length <= MAX_FRAME_ENTRY_BYTES &&
            file_copy_has(copy, offset, sizeof(length) + length);
@@ -300,7 +297,7 @@ bool guest_elf_erase_torn_frames(struct guest_elf *elf)
     struct frame_index head;
     GElf_Phdr index;
 
-    if (!elf->file || !find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
+    if (!elf->file || !guest_elf_find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
         index.p_filesz < sizeof(head) || !file_copy_has(copy, index.p_offset, index.p_filesz))
         return false;
     memcpy(&head, copy->bytes + index.p_offset, sizeof(head));
@@ -310,11 +307,11 @@ bool guest_elf_erase_torn_frames(struct guest_elf *elf)
 
     for (uint64_t row = 0; row < head.row_count; row++) {
         const uint64_t row_offset = index.p_offset + sizeof(head) + row * 2 * word_bytes;
-        const uint64_t entry = index.p_offset + word_at(copy, row_offset + word_bytes);
+        const uint64_t entry = index.p_offset + distance_at(copy, row_offset + word_bytes);
         /* The second word leads back to the part that entries have in common. */
-        const uint64_t common = entry + word_bytes - word_at(copy, entry + word_bytes);
+        const uint64_t common = entry + word_bytes - distance_at(copy, entry + word_bytes);
 
-        if (word_at(copy, entry) != 0 &&
+        if (file_copy_word(copy, entry) != 0 &&
             !(is_whole_entry(copy, entry) && is_whole_entry(copy, common)))
             memset(copy->bytes + entry, 0, word_bytes);
     }
@@ -335,6 +332,10 @@ static enum fetch_result fetch_parts(struct guest_elf *elf, struct allowance *al
         return fetch_sections(elf, allowance, parts);
     if (parts == GUEST_ELF_FRAMES)
         result = fetch_frames_by_segment(elf, allowance);
+    else if (parts == GUEST_ELF_SYMBOLS)
+        result = guest_dynamic_fetch(elf, allowance);
+    if (result == FETCH_POSTPONED)
+        return result;
     if (lacks_sections && (parts == GUEST_ELF_SYMBOLS || result == FETCH_REFUSED))
         return FETCH_HOLES;
     return result;

@@ -4,7 +4,7 @@
 
 #include "agent/user/allowance.h"
 #include "agent/user/file-copy.h"
-#include "decode/symbols/elf_file.h"
+#include "decode/symbols/elf_symbols.h"
 
 /* From the best outcome to the worst. */
 enum fetch_result {
@@ -24,6 +24,7 @@ struct guest_elf {
     struct elf_file *file; /* NULL if not even the headers could be had. */
     uint64_t fetched_bytes;
     bool has_whole_symtab;
+    struct elf_table_place dynamic; /* Zeroed unless symbols were found without sections. */
     struct file_copy *copy;
 };
 
@@ -39,6 +40,9 @@ void guest_elf_clear(struct guest_elf *elf);
  * still parse, and mislead. Fails unless their index is whole.
  */
 bool guest_elf_erase_torn_frames(struct guest_elf *elf);
+
+/* The first of a type; if `holding` is not NULL, the first in which that one starts. */
+bool guest_elf_find_segment(Elf *elf, uint32_t type, const GElf_Phdr *holding, GElf_Phdr *segment);
 
 /* Makes a section appear empty. Accepts NULL. */
 void guest_elf_hide(Elf_Scn *section);

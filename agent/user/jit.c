@@ -7,9 +7,8 @@
 #include "agent/linux/process.h"
 #include "decode/symbols/symbol_lists.h"
 
-#define MAX_MAP_BYTES      (UINT64_C(16) << 20)
-#define MAX_SEARCH_ROUNDS  16
-#define HELD_PER_TEXT_BYTE 2
+#define MAX_MAP_BYTES     (UINT64_C(16) << 20)
+#define MAX_SEARCH_ROUNDS 16
 
 /* A map is parsed whole each time, so a long one waits longer. */
 #define REREAD_BYTES_PER_ROUND (UINT64_C(256) << 10)
@@ -76,7 +75,7 @@ void jit_map_refresh(struct jit_map *map, struct allowance *allowance, uint32_t 
         map->symbols = read_map(allowance, &inode);
         if (map->symbols) {
             map->inode = inode;
-            map->held_bytes = inode.identity.size * HELD_PER_TEXT_BYTE;
+            map->held_bytes = symtab_bytes(map->symbols);
             allowance->held_bytes += map->held_bytes;
             map->next_round += inode.identity.size / REREAD_BYTES_PER_ROUND;
             map->wait_rounds = 0;

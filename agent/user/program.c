@@ -9,8 +9,8 @@
 #define FIRST_RETRY_ROUNDS 4
 #define LAST_RETRY_ROUNDS  256
 
-/* The tables of files in dom0 are not seen here, so their cost is estimated from the code. */
-#define CODE_BYTES_PER_TABLE_BYTE 4
+/* The frames of files in dom0 are not seen here, so their cost is estimated from the code. */
+#define CODE_BYTES_PER_FRAME_BYTE 4
 #define MAX_ESTIMATE_BYTES        (UINT64_C(4) << 20)
 
 /* Rules that are compiled from frames are kept beside them. */
@@ -33,13 +33,13 @@ static void forget_part(const struct program_loader *loader, struct program_part
     *part = (struct program_part){0};
 }
 
-static uint64_t estimate_table_bytes(const struct program *program)
+static uint64_t estimate_frame_bytes(const struct program *program)
 {
     uint64_t bytes = 0;
 
     for (guint i = 0; i < program->code_segments->len && bytes < MAX_ESTIMATE_BYTES; i++)
         bytes += g_array_index(program->code_segments, GElf_Phdr, i).p_filesz /
-                 CODE_BYTES_PER_TABLE_BYTE;
+                 CODE_BYTES_PER_FRAME_BYTE;
     return MIN(bytes, MAX_ESTIMATE_BYTES);
 }
 
@@ -87,7 +87,7 @@ static void load_frames(struct program *program, const struct program_loader *lo
 
     if (twin) {
         guest_elf_clear(elf);
-        *elf = (struct guest_elf){.file = twin, .fetched_bytes = estimate_table_bytes(program)};
+        *elf = (struct guest_elf){.file = twin, .fetched_bytes = estimate_frame_bytes(program)};
         result = allowance_grant_load(loader->allowance, elf->fetched_bytes) ? FETCH_WHOLE
                                                                              : FETCH_POSTPONED;
     }
@@ -106,40 +106,67 @@ static void forget_frames(struct program *program, const struct program_loader *
     forget_part(loader, &program->frames_part);
 }
 
+static uint64_t count_symbol_bytes(const struct program *program)
+{
+    uint64_t bytes = 0;
+
+    for (int i = 0; i < SYMBOL_SOURCES; i++)
+        bytes += symtab_bytes(program->symbols[i]);
+    return bytes;
+}
+
+static void read_guest_table(struct program *program, const struct guest_elf *elf,
+                             enum symbol_source source)
+{
+    const uint64_t held_bytes = MIN(count_symbol_bytes(program), ALLOWANCE_MAX_LOAD_BYTES);
+
+    program->symbols[source] =
+        elf_symbols_read_within(elf->file, &elf->dynamic, ALLOWANCE_MAX_LOAD_BYTES - held_bytes);
+}
+
+/* For want of a whole .symtab in the guest. Returns true if dom0 has one. */
+static bool read_other_tables(struct program *program, const struct program_loader *loader,
+                              const struct guest_elf *elf)
+{
+    g_autoptr(ElfFile) twin = open_twin(program, loader->symfs);
+    Elf_Scn *partial = elf->file ? elf_file_section(elf->file, SHT_SYMTAB) : NULL;
+
+    if (partial) {
+        read_guest_table(program, elf, SYMBOLS_PARTIAL);
+        guest_elf_hide(partial);
+    }
+    if (twin) {
+        program->symbols[SYMBOLS_OF_DOM0] = elf_search_symbols(twin, loader->symfs);
+    } else if (elf->file) {
+        read_guest_table(program, elf, SYMBOLS_OF_GUEST);
+        /* The search for a debug file sets no limit, so it must see no table of the guest's. */
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->file->elf, section));)
+            guest_elf_hide(section);
+        program->symbols[SYMBOLS_OF_DOM0] = elf_search_symbols(elf->file, loader->symfs);
+    }
+    allowance_charge(loader->allowance, symtab_bytes(program->symbols[SYMBOLS_OF_DOM0]));
+    return twin && elf_file_section(twin, SHT_SYMTAB);
+}
+
 static void load_symbols(struct program *program, const struct program_loader *loader)
 {
-    struct guest_elf elf;
-    enum fetch_result result =
-        guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_SYMBOLS);
-    uint64_t held_bytes = elf.fetched_bytes;
+    struct guest_elf elf = {0};
+    enum fetch_result result = FETCH_POSTPONED;
 
-    if (elf.has_whole_symtab) {
-        program->symbols = elf_symbols_read(elf.file, NULL);
-    } else if (result != FETCH_POSTPONED) {
-        g_autoptr(ElfFile) twin = open_twin(program, loader->symfs);
-        Elf_Scn *partial = elf.file ? elf_file_section(elf.file, SHT_SYMTAB) : NULL;
-
-        if (partial) {
-            program->partial_symbols = elf_symbols_read(elf.file, NULL);
-            guest_elf_hide(partial);
-        }
-        if (twin || elf.file)
-            program->symbols = elf_search_symbols(twin ? twin : elf.file, loader->symfs);
-        if (twin && elf_file_section(twin, SHT_SYMTAB))
-            result = FETCH_WHOLE;
-        if (program->build_id) {
-            held_bytes += estimate_table_bytes(program);
-            allowance_charge(loader->allowance, estimate_table_bytes(program));
-        }
-    }
-    finish_part(program, loader, &program->symbols_part, result, held_bytes);
+    if (!allowance_memory_is_full(loader->allowance))
+        result = guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_SYMBOLS);
+    if (elf.has_whole_symtab)
+        read_guest_table(program, &elf, SYMBOLS_OF_GUEST);
+    else if (result != FETCH_POSTPONED && read_other_tables(program, loader, &elf))
+        result = FETCH_WHOLE;
+    finish_part(program, loader, &program->symbols_part, result, count_symbol_bytes(program));
     guest_elf_clear(&elf);
 }
 
 static void forget_symbols(struct program *program, const struct program_loader *loader)
 {
-    g_clear_pointer(&program->symbols, symtab_free);
-    g_clear_pointer(&program->partial_symbols, symtab_free);
+    for (int i = 0; i < SYMBOL_SOURCES; i++)
+        g_clear_pointer(&program->symbols[i], symtab_free);
     forget_part(loader, &program->symbols_part);
 }
 
@@ -185,10 +212,10 @@ const char *program_find_symbol(struct program *program, const struct program_lo
     if (program->is_elf && !program->symbols_part.tried)
         load_symbols(program, loader);
 
-    const char *name = program->symbols ? symtab_find(program->symbols, file_offset, start) : NULL;
+    const char *name = NULL;
 
-    if (!name && program->partial_symbols)
-        name = symtab_find(program->partial_symbols, file_offset, start);
+    for (int i = 0; !name && i < SYMBOL_SOURCES; i++)
+        name = program->symbols[i] ? symtab_find(program->symbols[i], file_offset, start) : NULL;
     return name;
 }
 

@@ -19,6 +19,14 @@ struct program_part {
     uint64_t held_bytes;
 };
 
+/* In the order in which they are asked. */
+enum symbol_source {
+    SYMBOLS_OF_DOM0,  /* From the same build, or its debug file. */
+    SYMBOLS_OF_GUEST, /* A whole .symtab, else the dynamic symbols. */
+    SYMBOLS_PARTIAL,  /* What is left of a .symtab with holes. */
+    SYMBOL_SOURCES
+};
+
 struct program {
     struct file_source source;
     char *path;
@@ -30,8 +38,7 @@ struct program {
     GArray *code_segments; /* GElf_Phdr; NULL unless it is ELF. */
 
     struct program_part symbols_part;
-    struct symtab *symbols;
-    struct symtab *partial_symbols; /* What is left of a .symtab with holes. */
+    struct symtab *symbols[SYMBOL_SOURCES];
 
     struct program_part frames_part;
     struct guest_elf frames_file;

@@ -120,7 +120,7 @@ static void find_targets(struct plt *plt, const struct symtab *own, const char *
     }
 }
 
-void elf_plt_add(struct symtab *symtab, const struct elf_file *file)
+void elf_plt_add(struct symtab *symtab, const struct elf_file *file, uint64_t max_bytes)
 {
     g_autoptr(GArray) stubs = g_array_new(FALSE, FALSE, sizeof(struct stub));
     struct plt plt = {.file = file, .stubs = stubs};
@@ -135,7 +135,7 @@ void elf_plt_add(struct symtab *symtab, const struct elf_file *file)
     find_targets(&plt, symtab, ".rela.dyn");
     u64map_clear(&plt.stub_by_slot);
 
-    for (guint i = 0; i < stubs->len; i++) {
+    for (guint i = 0; i < stubs->len && symtab_bytes(symtab) <= max_bytes; i++) {
         const struct stub *stub = &g_array_index(stubs, struct stub, i);
         g_autofree char *name = stub->target ? g_strconcat(stub->target, "@plt", NULL) : NULL;
 

@@ -5,5 +5,5 @@
 #include "decode/symbols/elf_file.h"
 #include "decode/symbols/symtab.h"
 
-/* Adds to a sealed table of the file's own functions, and seals it again. */
-void elf_plt_add(struct symtab *symtab, const struct elf_file *file);
+/* Adds to a sealed table of the file's own functions, up to `max_bytes`, and seals it again. */
+void elf_plt_add(struct symtab *symtab, const struct elf_file *file, uint64_t max_bytes);

@@ -7,6 +7,12 @@
 #define MAX_NAME_BYTES 16384
 #define MAX_NAME_REUSE 8
 
+static void begin_names(struct elf_table *table, uint64_t strings_file_offset)
+{
+    table->strings_file_offset = strings_file_offset;
+    table->name_bytes_left = (table->strings->d_size + table->symbols->d_size) * MAX_NAME_REUSE;
+}
+
 bool elf_table_open(struct elf_table *table, const struct elf_file *file, uint32_t type)
 {
     GElf_Shdr header;
@@ -17,8 +23,20 @@ bool elf_table_open(struct elf_table *table, const struct elf_file *file, uint32
     table->strings = elf_section_read(elf_getscn(file->elf, header.sh_link), &header);
     if (!table->strings || header.sh_type != SHT_STRTAB)
         return false;
-    table->strings_file_offset = header.sh_offset;
-    table->name_bytes_left = (table->strings->d_size + table->symbols->d_size) * MAX_NAME_REUSE;
+    begin_names(table, header.sh_offset);
+    return true;
+}
+
+bool elf_table_open_at(struct elf_table *table, const struct elf_file *file,
+                       const struct elf_table_place *place)
+{
+    table->symbols = elf_getdata_rawchunk(file->elf, (int64_t)place->symbols_offset,
+                                          place->symbols_bytes, ELF_T_SYM);
+    table->strings = elf_getdata_rawchunk(file->elf, (int64_t)place->strings_offset,
+                                          place->strings_bytes, ELF_T_BYTE);
+    if (!table->symbols || !table->strings)
+        return false;
+    begin_names(table, place->strings_offset);
     return true;
 }
 

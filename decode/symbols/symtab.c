@@ -2,6 +2,7 @@
 #include "decode/symbols/symtab.h"
 
 #include <glib.h>
+#include <string.h>
 
 #define NAME_BLOCK_SIZE 4096
 
@@ -13,7 +14,14 @@ struct symbol {
 
 struct symtab {
     GArray *symbols; /* Once sealed, ascending and one to an address. */
-    GStringChunk *names;
+    guint most_symbols;
+
+    /* A GStringChunk would not tell how much it has allocated. */
+    GPtrArray *name_blocks;
+    uint64_t name_block_bytes;
+    char *next_name;
+    size_t name_room_bytes;
+
     bool unsorted;
 };
 
@@ -27,7 +35,7 @@ struct symtab *symtab_new(void)
     struct symtab *symtab = g_new0(struct symtab, 1);
 
     symtab->symbols = g_array_new(false, false, sizeof(struct symbol));
-    symtab->names = g_string_chunk_new(NAME_BLOCK_SIZE);
+    symtab->name_blocks = g_ptr_array_new_with_free_func(g_free);
     return symtab;
 }
 
@@ -36,8 +44,26 @@ void symtab_free(struct symtab *symtab)
     if (!symtab)
         return;
     g_array_unref(symtab->symbols);
-    g_string_chunk_free(symtab->names);
+    g_ptr_array_unref(symtab->name_blocks);
     g_free(symtab);
+}
+
+static const char *copy_name(struct symtab *symtab, const char *name)
+{
+    const size_t size = strlen(name) + 1;
+
+    if (size > symtab->name_room_bytes) {
+        symtab->name_room_bytes = MAX(size, NAME_BLOCK_SIZE);
+        symtab->name_block_bytes += symtab->name_room_bytes;
+        symtab->next_name = g_malloc(symtab->name_room_bytes);
+        g_ptr_array_add(symtab->name_blocks, symtab->next_name);
+    }
+
+    const char *copy = memcpy(symtab->next_name, name, size);
+
+    symtab->next_name += size;
+    symtab->name_room_bytes -= size;
+    return copy;
 }
 
 void symtab_add(struct symtab *symtab, uint64_t address, uint64_t size, const char *name)
@@ -46,12 +72,24 @@ void symtab_add(struct symtab *symtab, uint64_t address, uint64_t size, const ch
     const struct symbol symbol = {
         .address = address,
         .size = size,
-        .name = name ? g_string_chunk_insert_len(symtab->names, name, -1) : NULL,
+        .name = name ? copy_name(symtab, name) : NULL,
     };
 
     if (count > 0 && address < symbol_at(symtab, count - 1)->address)
         symtab->unsorted = true;
     g_array_append_val(symtab->symbols, symbol);
+    symtab->most_symbols = MAX(symtab->most_symbols, count + 1);
+}
+
+uint64_t symtab_bytes(const struct symtab *symtab)
+{
+    if (!symtab)
+        return 0;
+
+    /* A GArray grows by powers of two, and never shrinks. */
+    const unsigned array_bits = g_bit_storage(symtab->most_symbols * sizeof(struct symbol));
+
+    return sizeof(*symtab) + (UINT64_C(1) << array_bits) + symtab->name_block_bytes;
 }
 
 static int compare_addresses(const void *left, const void *right)

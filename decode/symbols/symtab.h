@@ -29,5 +29,8 @@ void symtab_add(struct symtab *symtab, uint64_t address, uint64_t size, const ch
 
 void symtab_seal(struct symtab *symtab);
 
+/* The memory that it has allocated. Cheap, and valid before sealing too. Accepts NULL. */
+uint64_t symtab_bytes(const struct symtab *symtab);
+
 /* The symbol that covers `address`, with its start; or NULL. */
 const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t *start);

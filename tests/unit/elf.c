@@ -119,6 +119,34 @@ static void a_missing_page_gives_no_wrong_name(G_GNUC_UNUSED void **state)
     symtab_free(truth);
 }
 
+static void a_limit_leaves_names_out_and_changes_none(G_GNUC_UNUSED void **state)
+{
+    /* Labels have no size, so each reaches to the next that is known. */
+    program_output("for i in $(seq 1000); do echo \"label_$i: ret\"; done |"
+                   "cc -xassembler -shared -nostdlib -o labels -");
+
+    g_autoptr(ElfFile) file = elf_file_open("labels", NULL);
+    struct symtab *truth = elf_symbols_read(file, NULL);
+    size_t named = 0;
+
+    for (uint64_t limit = 0; limit < UINT64_C(64) << 10; limit += 1000) {
+        struct symtab *symtab = elf_symbols_read_within(file, &(struct elf_table_place){0}, limit);
+
+        assert_in_range(symtab_bytes(symtab), 1, 2 * (limit + PAGE_BYTES));
+        named = 0;
+        for (uint64_t offset = 0, start; offset < UINT64_C(2) * PAGE_BYTES; offset++) {
+            const char *name = symtab_find(symtab, offset, &start);
+
+            if (name)
+                assert_string_equal(name, symtab_find(truth, offset, &start));
+            named += name != NULL;
+        }
+        symtab_free(symtab);
+    }
+    assert_int_equal(named, 1000);
+    symtab_free(truth);
+}
+
 static void names_are_demangled(G_GNUC_UNUSED void **state)
 {
     static const char *const cases[][2] = {
@@ -149,6 +177,7 @@ int main(void)
         scratch_test(the_best_table_is_used),
         scratch_test(damage_at_any_byte_is_survived),
         scratch_test(a_missing_page_gives_no_wrong_name),
+        scratch_test(a_limit_leaves_names_out_and_changes_none),
         cmocka_unit_test(names_are_demangled),
     };
 
