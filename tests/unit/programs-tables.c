@@ -3,6 +3,7 @@
 #include "tests/support/program.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <string.h>
 
 #include "agent/user/program.h"
@@ -184,7 +185,7 @@ static void libc_has_names_and_frames(G_GNUC_UNUSED void **state)
 {
     Dl_info libc;
     uint64_t start;
-    const char *function = dlsym(RTLD_NEXT, "getloadavg");
+    const char *function = dlsym(dlopen(LIBC_SO, RTLD_LAZY), "getloadavg");
 
     assert_true(dladdr(function, &libc));
     boot_without_tail(libc.dli_fname);
