@@ -128,7 +128,7 @@ static int name_xen_code(struct domprof_xen_symbol *symbol)
 
 static paddr_t node_map_address(uint64_t index)
 {
-    return pfn_to_paddr(pdx_to_pfn((index << memnode_shift) >> PAGE_SHIFT));
+    return pfn_to_paddr(pdx_to_pfn(index << memnode_shift));
 }
 
 static int next_node_range(struct domprof_node_range *range)

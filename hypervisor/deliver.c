@@ -2,6 +2,7 @@
 #include <asm/msr.h>
 
 #include "deliver.h"
+#include "nmi.h"
 #include "vcpu.h"
 #include "xen-private.h"
 
@@ -117,6 +118,9 @@ static void cf_check on_softirq(void)
     if ( sampled )
         deliver(sampled);
     rcu_read_unlock(&session_read_lock);
+
+    /* With core scheduling the next handler schedules too. */
+    nmi_before_scheduling();
 
     /* Last, since it may switch to another vCPU and never return. */
     next_handler();

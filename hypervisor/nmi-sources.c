@@ -12,6 +12,14 @@
 /* An NMI that was on its way at a stop has arrived by then. */
 #define LATE_NMI_US 50
 
+/* More than can truly be on their way. */
+#define MOST_EXPECTED (2 * DOMPROF_MAX_EVENTS)
+
+/* A softirq since shows that the CPU has run on; an NMI has only the clock to
+ * go by. */
+#define EXPIRY_IN_SOFTIRQ_MS 1
+#define EXPIRY_IN_NMI_MS     1000
+
 static const struct source_ops *ops_of(const struct domprof_event *event)
 {
     switch ( event->source )
@@ -58,16 +66,17 @@ void nmi_sources_add(struct nmi_sources *nmi, uint8_t event,
 static void expect_nmis(struct nmi_sources *nmi, int count)
 {
     ACCESS_ONCE(nmi->expected_since_tsc) = rdtsc();
-    (void)arch_fetch_and_add(&nmi->expected, count);
+    if ( ACCESS_ONCE(nmi->expected) < MOST_EXPECTED )
+        (void)arch_fetch_and_add(&nmi->expected, count);
 }
 
-static void expire_expected_nmis(struct nmi_sources *nmi)
+static void expire_expected_nmis(struct nmi_sources *nmi, unsigned int after_ms)
 {
     const int expected = ACCESS_ONCE(nmi->expected);
     const uint64_t since_tsc = ACCESS_ONCE(nmi->expected_since_tsc);
 
-    /* After a millisecond, unless an NMI changes it meanwhile. */
-    if ( expected && rdtsc_ordered() - since_tsc > cpu_khz )
+    /* Unless an NMI changes it meanwhile. */
+    if ( expected && rdtsc_ordered() - since_tsc > cpu_khz * after_ms )
         (void)cmpxchg(&nmi->expected, expected, 0);
 }
 
@@ -128,7 +137,7 @@ void nmi_sources_check(struct nmi_sources *nmi)
 {
     bool stalled = false;
 
-    expire_expected_nmis(nmi);
+    expire_expected_nmis(nmi, EXPIRY_IN_SOFTIRQ_MS);
 
     for ( unsigned int i = 0; i < nmi->claimed; i++ )
     {
@@ -207,7 +216,7 @@ void nmi_sources_leave_softirq(struct nmi_sources *nmi)
         return;
 
     local_irq_disable();
-    expire_expected_nmis(nmi);
+    expire_expected_nmis(nmi, EXPIRY_IN_SOFTIRQ_MS);
     end_own_work(nmi);
     barrier();
     ACCESS_ONCE(nmi->in_softirq) = false;
@@ -295,6 +304,8 @@ bool nmi_sources_serve(struct nmi_sources *nmi, struct stage *stage,
 
     if ( fired || shared )
         return !shared;
+
+    expire_expected_nmis(nmi, EXPIRY_IN_NMI_MS);
     if ( !nmi->expected )
         return false;
 

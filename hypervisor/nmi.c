@@ -90,20 +90,35 @@ static int cf_check on_nmi(const struct cpu_user_regs *regs, int cpu)
  * through its scheduler. So the sources rest for as long as their CPU has
  * tasklets.
  */
-static void cf_check on_schedule(void)
+bool nmi_must_rest(void)
+{
+    return (this_cpu(tasklet_work_to_do) & TASKLET_enqueued) ||
+           !nmi_is_hooked();
+}
+
+void nmi_before_scheduling(void)
 {
     struct sampled_cpu *sampled;
 
     local_irq_disable();
     sampled = session_this_cpu();
-    if ( sampled && sampled->sampling )
+    if ( sampled && sampled->sampling && sampled->nmi.count &&
+         nmi_must_rest() != !sampled->nmi.claimed )
     {
-        if ( this_cpu(tasklet_work_to_do) & TASKLET_enqueued )
+        const uint64_t start_tsc = rdtsc();
+
+        if ( sampled->nmi.claimed )
             nmi_sources_stop(&sampled->nmi);
-        else if ( nmi_is_hooked() )
+        else
             nmi_sources_start(&sampled->nmi);
+        sampled->softirq_cost_tsc += rdtsc() - start_tsc;
     }
     local_irq_enable();
+}
+
+static void cf_check on_schedule(void)
+{
+    nmi_before_scheduling();
 
     /* Last, since it may switch to another vCPU and never return. */
     next_schedule();

@@ -12,4 +12,10 @@ void nmi_unhook(void);
 /* False if something, such as xenoprof, has taken the slot without chaining. */
 bool nmi_is_hooked(void);
 
+/* Whether this CPU's sources must not run now. */
+bool nmi_must_rest(void);
+
+/* Softirq context: stops or starts them accordingly. */
+void nmi_before_scheduling(void);
+
 #endif

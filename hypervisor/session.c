@@ -128,7 +128,7 @@ int session_open(const struct domprof_open *open)
 static void cf_check start_this_cpu(void *result)
 {
     struct sampled_cpu *sampled = session_this_cpu();
-    const int rc = nmi_sources_start(&sampled->nmi);
+    const int rc = nmi_must_rest() ? 0 : nmi_sources_start(&sampled->nmi);
 
     if ( rc )
     {
@@ -167,10 +167,10 @@ static void check_this_cpu(struct sampled_cpu *sampled)
         return;
     }
 
-    if ( nmi_is_hooked() )
-        nmi_sources_check(&sampled->nmi);
-    else
+    if ( nmi_must_rest() )
         nmi_sources_stop(&sampled->nmi);
+    else
+        nmi_sources_check(&sampled->nmi);
 
     if ( sampled->has_timer )
         timer_source_check(&sampled->timer_source);

@@ -14,8 +14,10 @@ static bool find_percpu(struct walk *walk, const struct domprof_recipe *recipe,
         const uint64_t self_va = bases->va[i] + recipe->percpu_self;
         uint64_t self;
 
-        if ( (int64_t)self_va >= 0 || !walk_get(walk, self_va, self) ||
-             self != bases->va[i] )
+        /* From Linux 6.15 a base of 0, as most users have, leads to a template.
+         */
+        if ( !bases->va[i] || (int64_t)self_va >= 0 ||
+             !walk_get(walk, self_va, self) || self != bases->va[i] )
             continue;
 
         if ( found && self != *percpu_va )

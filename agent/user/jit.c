@@ -8,6 +8,7 @@
 #include "decode/symbols/symbol_lists.h"
 
 #define MAX_MAP_BYTES     (UINT64_C(16) << 20)
+#define MAX_MAP_LINES     (1U << 18)
 #define MAX_SEARCH_ROUNDS 16
 
 /* A map is parsed whole each time, so a long one waits longer. */
@@ -26,6 +27,15 @@ static bool find_map(struct kernel_reader *reader, uint32_t pid, uint64_t mm_va,
 
     return path_enter(reader, &path, "tmp") && path_enter(reader, &path, name) &&
            path_read_inode(reader, &path, inode);
+}
+
+static size_t count_lines(const char *text)
+{
+    size_t count = 1;
+
+    for (; (text = strpbrk(text, "\r\n")); text++)
+        count += text[0] != '\r' || text[1] != '\n';
+    return count;
 }
 
 /* A later line can replace an earlier one, so a map with holes is of no use. */
@@ -47,7 +57,7 @@ static struct symtab *read_map(struct allowance *allowance, const struct guest_i
     char *end = strrchr(text, '\n');
 
     *(end ? end : text) = '\0';
-    return perf_map_parse(text);
+    return count_lines(text) <= MAX_MAP_LINES ? perf_map_parse(text) : NULL;
 }
 
 static void drop_symbols(struct jit_map *map, struct allowance *allowance)

@@ -91,6 +91,9 @@ static GArray *list_functions(struct load *load)
         if (!place_function(load, &symbol, &function))
             continue;
         function.name = elf_table_name(&load->table, &symbol);
+        /* The compiler's own labels, which i386 jump tables leave behind, are inside functions. */
+        if (function.name && g_str_has_prefix(function.name, ".L"))
+            continue;
         if (function.name) {
             g_array_append_val(functions, function);
             bytes += sizeof(function) + strlen(function.name);

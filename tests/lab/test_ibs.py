@@ -137,7 +137,7 @@ class Processor:
 
     @classmethod
     def setUpClass(cls):
-        cls.lab_options = STRICT + ["--processor", cls.processor]
+        cls.lab_options = STRICT + ["--numa", "--processor", cls.processor]
         cls.command = ["/files/processor", *cls.works, *cls.refused]
         super().setUpClass()
 
@@ -156,6 +156,12 @@ class Zen3(Processor, scenario.Scenario):
     processor = "zen3"
     works = ["ibs_op,ibs_fetch"]
     refused = {"ibs_op/l3missonly/": ["Zen 4", "leave it out"]}
+
+    def test_data_is_placed_in_its_numa_node(self):
+        rows = [row for row in self.report("1", "paddr,node", command="mem")["rows"] if row["node"] in (0, 1)]
+        self.assertEqual({row["node"] for row in rows}, {0, 1})
+        for row in rows:
+            self.assertEqual(row["node"], int(row["paddr"], 16) >= 2 << 30, row)
 
     def test_errata_leave_no_trace(self):
         for sample in self.samples("1", "-e", "ibs_fetch"):

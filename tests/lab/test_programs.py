@@ -2,6 +2,8 @@
 """Real programs, against perf inside the same guest at the same time; and a guest's module."""
 
 import re
+from collections import Counter
+from pathlib import Path
 
 import scenario
 from scenario import UNKNOWN
@@ -11,21 +13,34 @@ class RealPrograms(scenario.Scenario):
     guests = ["name=programs,type=pvh,programs=xz+sqlite3+python3+perf,run=/files/programs-guest"]
     command = ["/files/programs"]
 
-    def shares_by_perf(self, program):
-        rows = re.findall(rf"^perf: {program} \| *(\d+) *\|\[\.\] (.*?)\s*$",
+    def places_by_perf(self, program):
+        rows = re.findall(rf"^perf: {program} (\d+) (\S+) (\S+)",
                           self.text("lab-logs/guest-programs.log"), re.MULTILINE)
-        total = sum(int(count) for count, _ in rows)
-        self.assertGreater(total, 1000)
-        return {name: 100 * int(count) / total for count, name in rows}
+        return [(dso, int(name, 16) if name.startswith("0x") else name, int(count))
+                for count, dso, name in rows]
+
+    def our_places(self, program):
+        for row in self.report("programs", "dso,sym,symoff", "--domain", "programs", "--comm", program,
+                               "--mode", "user")["rows"]:
+            offset = int(row["symoff"].rpartition("0x")[2], 16)
+            yield (Path(row["dso"]).name, offset & ~0xFF if row["sym"] == UNKNOWN else row["sym"],
+                   row["samples"])
+
+    def shares(self, places):
+        """libc counts as one, since this machine may have debug symbols for it that the guest lacks."""
+        counts = Counter()
+        for dso, name, count in places:
+            counts["libc" if dso.startswith("libc.") else name] += count
+        self.assertGreater(counts.total(), 1000)
+        return Counter({name: 100 * count / counts.total() for name, count in counts.items()})
 
     def test_the_top_ten_symbols_agree_with_perfs(self):
+        """Debian strips its programs, so a block of code without a symbol counts as one."""
         for program in "xz", "sqlite3", "python3":
-            theirs = self.shares_by_perf(program)
-            ours = self.rows("programs", "sym", "--domain", "programs", "--comm", program, "--mode", "user")
-            top = {name for shares in (theirs, ours) for name in sorted(shares, key=shares.get)[-10:]}
-            gaps = {name: abs(ours.get(name, 0) - theirs.get(name, 0)) for name in top}
-            self.show(f"{program}: at most {max(gaps.values()):.1f} points apart; "
-                      f"{theirs.get(UNKNOWN, 0):.0f}% have no symbol for perf")
+            theirs, ours = self.shares(self.places_by_perf(program)), self.shares(self.our_places(program))
+            gaps = {name: abs(ours[name] - theirs[name])
+                    for shares in (theirs, ours) for name, _ in shares.most_common(10)}
+            self.show(f"{program}: at most {max(gaps.values()):.1f} points apart")
             self.assertLessEqual(max(gaps.values()), 3, (program, gaps))
 
     def test_every_sample_in_them_has_a_file(self):

@@ -106,7 +106,7 @@ class OldestAndNewestLinux(Stacks):
     def test_a_32_bit_process_is_named_and_unwound(self):
         for domain in self.domains:
             self.assert_mostly(self.of(domain=domain, cgroup="/boxes/left", mode="user"),
-                               lambda sample: {"burn", "main"} <= set(names(sample)), 95, "main")
+                               lambda sample: {"burn", "main", "__libc_start_main"} <= set(names(sample)), 95, "main")
 
     def test_containers_have_their_own_programs_at_one_path(self):
         for domain in self.domains:
@@ -140,6 +140,11 @@ class OldestAndNewestLinux(Stacks):
     def functions(program):
         listing = subprocess.check_output(["nm", "--synthetic", BUILD / "guest-files" / program], text=True)
         return [line.split()[-1] for line in listing.splitlines()]
+
+    def test_tasks_are_known_in_the_kernel_too(self):
+        for domain in self.domains:
+            self.assert_mostly(self.of(domain=domain, mode="kernel"),
+                               lambda sample: sample["tid"] != UNKNOWN, 99, "a task")
 
     def test_kernel_stacks_are_mostly_whole(self):
         for domain in self.domains:

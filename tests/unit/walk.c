@@ -183,6 +183,21 @@ static void the_task_is_found_from_either_gs_base(void **state G_GNUC_UNUSED)
     assert_true(find_task((struct gs_bases){2, {KERNEL_VA, KERNEL_VA}}));
 }
 
+static void the_per_cpu_template_is_no_cpu(void **state G_GNUC_UNUSED)
+{
+    struct domprof_recipe by_address = recipe;
+    struct walk walk = {.root_frame = L4};
+    struct domprof_task task;
+
+    by_address.percpu_self += KERNEL_VA;
+    by_address.percpu_current += KERNEL_VA;
+    ram[CPU0][1] = 0;
+    ram[CPU1][1] = PAGE;
+    assert_true(task_read(&walk, &by_address, &(struct gs_bases){2, {0, PAGE}},
+                          &(struct cgroup_memo){0}, &task));
+    walk_end(&walk);
+}
+
 static void a_doubtful_task_is_no_task(void **state G_GNUC_UNUSED)
 {
     assert_false(find_task((struct gs_bases){2, {KERNEL_VA, KERNEL_VA + PAGE}}));
@@ -259,6 +274,7 @@ int main(void)
         cmocka_unit_test_setup(a_table_that_maps_itself_ends, build_guest),
         cmocka_unit_test(cr3_flags_do_not_change_the_root),
         cmocka_unit_test_setup(the_task_is_found_from_either_gs_base, build_guest),
+        cmocka_unit_test_setup(the_per_cpu_template_is_no_cpu, build_guest),
         cmocka_unit_test_setup(a_doubtful_task_is_no_task, build_guest),
         cmocka_unit_test_setup(a_tail_page_is_placed_by_its_head, build_guest),
         cmocka_unit_test_setup(stacks_are_copied_as_far_as_they_are_sure, build_guest),

@@ -46,7 +46,7 @@ def command(options, initramfs, work, control_fd):
     cpu = [model, CPU_FEATURES, processors.PROPERTIES[options.processor], features]
     # Without ioeventfd, a port's bytes are in its file by the time that dom0's write returns.
     argv = [qemu_build.program(), "-nodefaults", "-display", "none", "-no-reboot",
-            "-accel", "tcg,thread=multi", "-smp", str(options.cpus), "-m", str(MEMORY_MIB),
+            "-accel", "tcg,thread=multi", "-smp", f"{options.cpus},sockets={options.cpus}" if options.numa else str(options.cpus), "-m", str(MEMORY_MIB),
             "-cpu", ",".join(filter(None, cpu)),
             "-serial", f"file:{CONSOLE_LOG}",
             "-device", "virtio-serial-pci,ioeventfd=off,max_ports=5",
@@ -55,6 +55,9 @@ def command(options, initramfs, work, control_fd):
     for number, port in enumerate(FILE_PORTS, 2):
         argv += ["-chardev", f"file,id={port},path={port}",
                  "-device", f"virtserialport,chardev={port},nr={number}"]
+    for node in range(2 * options.numa):
+        argv += ["-object", f"memory-backend-ram,id=node{node},size={MEMORY_MIB // 2}M",
+                 "-numa", f"node,nodeid={node},memdev=node{node}"]
     for folder in debian.bios_folders():
         argv += ["-L", folder]
     (work / "vmlinux").symlink_to(debian.kernel(options.no_xen or debian.DOM0_KERNEL).image)
