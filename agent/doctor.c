@@ -69,14 +69,13 @@ static void describe_host(const struct xen *xen)
 {
     const struct processor *processor = &xen->processor;
     g_autoptr(GArray) domains = xen_list_domains(xen);
-    uint32_t online = 0;
+    xc_physinfo_t machine = {0};
 
-    for (uint32_t cpu = 0; cpu < xen->cpu_count; cpu++)
-        online += xen->cpu_online[cpu];
+    xc_physinfo(xen->ctrl, &machine);
     say("ok", "root in dom0 of Xen %s, build %s", xen->version, xen->build_id);
     say("ok", "%u CPUs (%s, family %xh, model %xh, stepping %u, IBS %#x); domains running: %u",
-        online, processor->vendor, processor->family, processor->model, processor->stepping,
-        processor->ibs_caps, domains ? domains->len : 0);
+        machine.nr_cpus, processor->vendor, processor->family, processor->model,
+        processor->stepping, processor->ibs_caps, domains ? domains->len : 0);
     if (!processor_has_counters(processor))
         say("note", "the sampler has been tested on AMD only; its code for HVM and PVH guests on "
                     "Intel VMX has never run");

@@ -145,21 +145,20 @@ static bool add_cpu_range(const char *range, const struct xen *xen, bool *cpus, 
     return true;
 }
 
-bool *record_options_cpus(const struct record_options *options, const struct xen *xen,
-                          GError **error)
+bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,
+                         GError **error)
 {
-    g_autofree bool *cpus = NULL;
     g_auto(GStrv) ranges = NULL;
 
     if (!options->cpu_list)
-        return g_memdup2(xen->cpu_online, xen->cpu_count * sizeof(bool));
+        return true;
 
-    cpus = g_new0(bool, xen->cpu_count);
+    *cpus = g_new0(bool, xen->cpu_count);
     ranges = split_lists((char *[]){options->cpu_list, NULL});
-    if (!ranges[0] && !add_cpu_range("", xen, cpus, error))
-        return NULL;
+    if (!ranges[0])
+        return add_cpu_range("", xen, *cpus, error);
     for (char **range = ranges; *range; range++)
-        if (!add_cpu_range(*range, xen, cpus, error))
-            return NULL;
-    return g_steal_pointer(&cpus);
+        if (!add_cpu_range(*range, xen, *cpus, error))
+            return false;
+    return true;
 }

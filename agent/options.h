@@ -24,6 +24,6 @@ bool record_options_parse(struct record_options *options, int argc, const char *
 
 void record_options_clear(struct record_options *options);
 
-/* Whether to sample each of the host's CPUs, to g_free(); or NULL. */
-bool *record_options_cpus(const struct record_options *options, const struct xen *xen,
-                          GError **error);
+/* Whether -C names each of the host's CPUs, to g_free(). Left NULL without -C. */
+bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,
+                         GError **error);

@@ -56,7 +56,7 @@ static bool prepare(struct recorder *recorder, GError **error)
     g_autofree bool *cpus = NULL;
 
     if (!(recorder->xen = xen_open(error)) ||
-        !(cpus = record_options_cpus(options, recorder->xen, error)) ||
+        !record_options_cpus(options, recorder->xen, &cpus, error) ||
         !events_check(&options->events, &recorder->xen->processor, error) ||
         !selection_check(options->domains, recorder->xen, error) ||
         !(recorder->sampler = sampler_load(recorder->xen, error)) ||

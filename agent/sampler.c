@@ -91,7 +91,8 @@ static bool explain_refusal(int result, GError **error)
     }
 }
 
-static bool add_ring(struct sampler *sampler, uint32_t cpu, uint32_t event_count, GError **error)
+static bool add_ring(struct sampler *sampler, uint32_t cpu, bool is_optional, uint32_t event_count,
+                     GError **error)
 {
     const size_t page_count = 1 + (size_t)sampler->ring_pages;
     g_autofree xen_pfn_t *frames = g_new(xen_pfn_t, page_count);
@@ -102,7 +103,7 @@ static bool add_ring(struct sampler *sampler, uint32_t cpu, uint32_t event_count
     void *mapping;
 
     if (result == ENODEV)
-        return failure(error, "CPU %u is offline; leave it out with -C", cpu);
+        return is_optional || failure(error, "CPU %u is offline; leave it out with -C", cpu);
     if (result != 0)
         return explain_refusal(result, error);
 
@@ -134,7 +135,7 @@ bool sampler_open_session(struct sampler *sampler, const struct events *events, 
     sampler->ring_pages = ring_pages;
     sampler->rings = g_new0(struct sampler_ring, sampler->xen->cpu_count);
     for (uint32_t cpu = 0; cpu < sampler->xen->cpu_count; cpu++)
-        if (cpus[cpu] && !add_ring(sampler, cpu, events->count, error))
+        if ((!cpus || cpus[cpu]) && !add_ring(sampler, cpu, !cpus, events->count, error))
             return false;
     return true;
 }

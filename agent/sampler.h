@@ -33,7 +33,7 @@ bool sampler_unload(struct sampler *sampler, GError **error);
 void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
-/* `cpus` has an element for each of the host's CPUs. */
+/* `cpus` has an element for each of the host's CPUs; NULL is all that are online. */
 bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
                           uint32_t user_stack_bytes, const bool *cpus, GError **error);
 void sampler_close_session(struct sampler *sampler);

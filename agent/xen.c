@@ -85,12 +85,9 @@ static bool read_cpus(struct xen *xen, GError **error)
 
     xen->cpu_count = count;
     xen->cpu_nodes = g_new0(uint32_t, count);
-    xen->cpu_online = g_new0(bool, count);
-    for (unsigned int cpu = 0; cpu < count; cpu++) {
-        xen->cpu_online[cpu] = topology[cpu].core != XEN_INVALID_CORE_ID;
+    for (unsigned int cpu = 0; cpu < count; cpu++)
         if (topology[cpu].node != XEN_INVALID_NODE_ID)
             xen->cpu_nodes[cpu] = topology[cpu].node;
-    }
     return true;
 }
 
@@ -164,7 +161,6 @@ void xen_close(struct xen *xen)
     g_free(xen->version);
     g_free(xen->build_id);
     g_free(xen->cpu_nodes);
-    g_free(xen->cpu_online);
     g_free(xen);
 }
 

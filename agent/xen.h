@@ -21,7 +21,6 @@ typedef struct xen {
     struct processor processor;
     uint32_t cpu_count; /* Highest CPU number plus one. */
     uint32_t *cpu_nodes;
-    bool *cpu_online;
 } Xen;
 
 /* Fails unless this is root in the dom0 of a Xen that the libraries can talk to. */

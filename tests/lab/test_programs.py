@@ -35,7 +35,7 @@ class RealPrograms(scenario.Scenario):
         return Counter({name: 100 * count / counts.total() for name, count in counts.items()})
 
     def test_the_top_ten_symbols_agree_with_perfs(self):
-        """Debian strips its programs, so a block of code without a symbol counts as one."""
+        # Debian strips its programs, so a block of code without a symbol counts as one.
         for program in "xz", "sqlite3", "python3":
             theirs, ours = self.shares(self.places_by_perf(program)), self.shares(self.our_places(program))
             gaps = {name: abs(ours[name] - theirs[name])

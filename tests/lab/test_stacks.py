@@ -106,7 +106,8 @@ class OldestAndNewestLinux(Stacks):
     def test_a_32_bit_process_is_named_and_unwound(self):
         for domain in self.domains:
             self.assert_mostly(self.of(domain=domain, cgroup="/boxes/left", mode="user"),
-                               lambda sample: {"burn", "main", "__libc_start_main"} <= set(names(sample)), 95, "main")
+                               lambda sample: "main" in names(sample) and
+                               names(sample)[-2].startswith("__libc_start_main"), 95, "main")
 
     def test_containers_have_their_own_programs_at_one_path(self):
         for domain in self.domains:

@@ -23,8 +23,7 @@ static bool cycle(struct sampler *sampler, const struct events *events, GError *
 {
     const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
 
-    if (!sampler_open_session(sampler, events, 1, 0, sampler->xen->cpu_online, error) ||
-        !sampler_start(sampler, error))
+    if (!sampler_open_session(sampler, events, 1, 0, NULL, error) || !sampler_start(sampler, error))
         return false;
     while (!all_have_sampled(sampler, events->count)) {
         if (g_get_monotonic_time() > deadline_us)
