@@ -186,8 +186,9 @@ static bool stop(struct recorder *recorder, GError **error)
 
     sampler_stop(recorder->sampler);
     end_ns = measure_progress(recorder).time_ns;
-    /* The first may only be finishing a pass that broke off. */
-    drained = drain_fully(recorder->collector, error) && drain_fully(recorder->collector, error);
+    /* A pass that broke off sees no newer samples, so it must end before the last one begins. */
+    drained = !collector_is_behind(recorder->collector) || drain_fully(recorder->collector, error);
+    drained = drained && drain_fully(recorder->collector, error);
 
     progress = measure_progress(recorder);
     progress.time_ns = end_ns;

@@ -25,8 +25,8 @@ struct check {
     const char *events;
     const char *seconds;
     enum workload_kind workload;
-    bool (*judge)(const struct check *check, const struct evidence *evidence, GError **error);
     enum view_kind view;
+    bool (*judge)(const struct check *check, const struct evidence *evidence, GError **error);
     const char *metric;   /* To order by. */
     uint32_t slack_bytes; /* How far from the culprit a sample may land. */
 };
@@ -94,16 +94,16 @@ static bool judge_first_line(const struct check *check, const struct evidence *e
 #define LOOP_BYTES 16
 
 static const struct check checks[] = {
-    {"timer", "timer", "3", WORKLOAD_BRANCH, judge_first_row, VIEW_REPORT, NULL, LOOP_BYTES},
-    {"counters", "cycles,instructions", "3", WORKLOAD_BRANCH, judge_first_row, VIEW_REPORT, NULL,
+    {"timer", "timer", "3", WORKLOAD_BRANCH, VIEW_REPORT, judge_first_row, NULL, LOOP_BYTES},
+    {"counters", "cycles,instructions", "3", WORKLOAD_BRANCH, VIEW_REPORT, judge_first_row, NULL,
      LOOP_BYTES},
-    {"pointer chase", "ibs_op", "8", WORKLOAD_CHASE, judge_first_row, VIEW_IBS_OP, "lost_cycles",
+    {"pointer chase", "ibs_op", "6", WORKLOAD_CHASE, VIEW_IBS_OP, judge_first_row, "lost_cycles",
      0},
-    {"random branch", "ibs_op/cnt_ctl/", "8", WORKLOAD_BRANCH, judge_first_row, VIEW_IBS_OP,
+    {"random branch", "ibs_op/cnt_ctl/", "6", WORKLOAD_BRANCH, VIEW_IBS_OP, judge_first_row,
      "br_misp", 0},
-    {"code thrasher", "ibs_fetch", "8", WORKLOAD_ICACHE, judge_first_row, VIEW_IBS_FETCH, "latency",
+    {"code thrasher", "ibs_fetch", "6", WORKLOAD_ICACHE, VIEW_IBS_FETCH, judge_first_row, "latency",
      0},
-    {"false sharing", "ibs_op/cnt_ctl/", "8", WORKLOAD_SHARING, judge_first_line, VIEW_IBS_OP, NULL,
+    {"false sharing", "ibs_op/cnt_ctl/", "6", WORKLOAD_SHARING, VIEW_IBS_OP, judge_first_line, NULL,
      0},
 };
 

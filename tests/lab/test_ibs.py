@@ -125,6 +125,12 @@ class BesideTheWatchdog(scenario.Scenario):
     def test_sampling_ends_with_its_agent(self):
         self.assertLess(int(self.text("nmis-after-kill")), 30)
 
+    def test_a_cpu_samples_again_after_being_offline(self):
+        for event in "ibs_op", "cycles", "timer":
+            end_s = self.assert_whole("hotplug", "-e", event)["duration_ns"] / 1e9
+            self.assertIn(1, self.rows("hotplug", "cpu", "-e", event, "--time", f"{end_s - 1:.3f},"), event)
+        self.assertEqual(set(self.rows("one-cpu", "cpu")), {0})
+
     def test_a_revert_is_harmless(self):
         self.assert_whole("reverted")
         self.assert_whole("after-revert")
@@ -133,11 +139,11 @@ class BesideTheWatchdog(scenario.Scenario):
 class Processor:
     """`works` lists events that must sample, and `refused` maps others to a phrase."""
 
-    works, refused = (), {}
+    works, refused, more_options = (), {}, []
 
     @classmethod
     def setUpClass(cls):
-        cls.lab_options = STRICT + ["--numa", "--processor", cls.processor]
+        cls.lab_options = STRICT + ["--processor", cls.processor, *cls.more_options]
         cls.command = ["/files/processor", *cls.works, *cls.refused]
         super().setUpClass()
 
@@ -154,6 +160,7 @@ class Processor:
 
 class Zen3(Processor, scenario.Scenario):
     processor = "zen3"
+    more_options = ["--numa"]
     works = ["ibs_op,ibs_fetch"]
     refused = {"ibs_op/l3missonly/": ["Zen 4", "leave it out"]}
 
@@ -180,8 +187,13 @@ class Zen6(Processor, scenario.Scenario):
 
 class NoFetchUnit(Processor, scenario.Scenario):
     processor = "nofetch"
+    more_options = ["--efi"]
     works = ["ibs_op"]
     refused = {"ibs_fetch": ["no IBS fetch unit", "-e ibs_op"]}
+
+    def test_xen_efi_is_named_and_unwound(self):
+        callers = self.rows("1", "sym", "--mode", "xen", "--children")
+        self.assertLessEqual({"pv_hypercall", "domprof_on_softirq"}, set(callers))
 
 
 class IbsOffInFirmware(Processor, scenario.Scenario):

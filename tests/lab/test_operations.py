@@ -47,6 +47,12 @@ class Operations(scenario.Scenario):
     def test_a_revert_under_the_agent_loses_no_count(self):
         self.assert_whole("reverted")
 
+    def test_other_live_patches_come_and_go(self):
+        for recording in "covered", "still-covered", "replaced":
+            self.assert_whole(recording)
+        self.assertIn("stopped, but Xen cannot remove it", self.text("covered.err"))
+        self.assertIn("was removed from Xen", self.text("replaced.err"))
+
     def test_a_full_disk_keeps_what_was_recorded(self):
         self.assertEqual(int(self.text("full-disk.status")), 1)
         self.assertEqual(self.text("full-disk.err").count("No space left"), 1)

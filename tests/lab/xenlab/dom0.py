@@ -11,7 +11,8 @@ from .host import CHECKOUT, LAB_DIR, run
 from .initramfs import Initramfs
 
 HOST_LIBRARIES = Path("/lib/x86_64-linux-gnu")
-XEN_TOOLS = ["xl", "xenstored", "xenconsoled", "xen-init-dom0", "xen-livepatch", "xentop", "xenctx"]
+XEN_TOOLS = ["xl", "xenstored", "xenconsoled", "xen-init-dom0", "xen-livepatch", "xentop", "xenctx",
+             "xen-hptool"]
 XENSTORE_VERBS = ["chmod", "exists", "list", "ls", "read", "rm", "watch", "write"]
 
 
