@@ -32,7 +32,7 @@ WORKLOADS := $(patsubst tests/lab/workloads/%,$(BUILD)/lab-files/%, \
 SCENARIOS := $(patsubst tests/lab/scenarios/%,$(BUILD)/lab-files/%,$(wildcard tests/lab/scenarios/*))
 LIBRARIES := $(BUILD)/libsupport.a $(BUILD)/libagent.a $(BUILD)/libdecode.a
 
-.PHONY: all programs lab-files setup test check demo bench lint install uninstall clean
+.PHONY: all programs lab-files setup setup-tests test check demo bench lint install uninstall clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -91,15 +91,20 @@ lab-files: all $(WORKLOADS) $(SCENARIOS) $(GUEST_PROGRAMS)
 
 programs: lab-files $(UNIT_TESTS) $(BENCHMARKS)
 
-setup:
-	@./install-packages packages.txt hypervisor/packages.txt tests/packages.txt tests/lab/packages.txt
+HOST_PACKAGES := packages.txt hypervisor/packages.txt
 
-# These two start make again, because pkg-config must see what setup has installed.
-test: setup
+setup:
+	@./install-packages $(HOST_PACKAGES)
+
+setup-tests:
+	@./install-packages $(HOST_PACKAGES) tests/packages.txt tests/lab/packages.txt
+
+# These two start make again, because pkg-config must see what has just been installed.
+test: setup-tests
 	@$(MAKE) -s -j$(shell nproc) programs
 	tests/run $(UNIT_TESTS) tests/oracle tests/payload tests/lab
 
-demo: setup
+demo: setup-tests
 	@$(MAKE) -s -j$(shell nproc) lab-files
 	@tests/lab/run --files $(BUILD)/lab-files --out $(BUILD)/demo \
 	    --guest name=web,type=pvh,kernel=6.12,run=/files/demo \

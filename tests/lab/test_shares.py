@@ -93,8 +93,11 @@ class Shares:
     def test_it_reads_the_same_without_xen(self):
         libraries = subprocess.check_output(["ldd", scenario.BUILD / "domprof"], text=True)
         self.assertNotIn("libxen", libraries)
-        self.assertEqual(self.report("shares", "domain,comm,mode,sym"),
+        self.assertEqual(self.report("shares", "domain,comm,mode,dso,ip"),
                          json.loads(self.text("report-in-dom0")))
+        # This machine's debug files may add names to user code, but to nothing else.
+        self.assertEqual(self.report("shares", "domain,sym", "--mode", "kernel,xen"),
+                         json.loads(self.text("symbols-in-dom0")))
 
 
 class PlainXen(Shares, scenario.Scenario):
