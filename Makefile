@@ -107,7 +107,7 @@ test: setup-tests
 demo: setup-tests
 	@$(MAKE) -s -j$(shell nproc) lab-files
 	@tests/lab/run --files $(BUILD)/lab-files --out $(BUILD)/demo \
-	    --guest name=web,type=pvh,kernel=6.12,run=/files/demo \
+	    --guest name=web,type=pvh,kernel=6.12,programs=python3+sqlite3,run=/files/demo \
 	    --guest name=build,type=pv,kernel=6.1,run=/files/demo -- /files/demo
 	@printf '\nExplore it with: %s\n' '$(DOMPROF) report -i $(BUILD)/demo/domprof.data -s domain,comm'
 

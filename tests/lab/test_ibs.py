@@ -196,6 +196,16 @@ class NoFetchUnit(Processor, scenario.Scenario):
         self.assertLessEqual({"pv_hypercall", "domprof_on_softirq"}, set(callers))
 
 
+class LostInterrupts(scenario.Scenario):
+    lab_options = STRICT + ["--cpu", "EPYC,amd-pmu-lose=20"]
+    command = ["sh", "-c", "/files/marked 9 long long & "
+               "domprof record -q -e ibs_op -F 500 --duration 4 -o /out/stuck.data"]
+
+    def test_a_stuck_unit_is_restarted(self):
+        self.assert_whole("stuck")
+        self.assertEqual(set(self.rows("stuck", "cpu", "--time", "3,")), {0, 1})
+
+
 class IbsOffInFirmware(Processor, scenario.Scenario):
     processor = "ibs-off"
     works = ["cycles"]

@@ -13,7 +13,8 @@ import unittest
 from pathlib import Path
 
 DOMPROF = Path(os.environ.get("DOMPROF", "build/domprof")).resolve()
-PUBLISHED = Path(__file__).resolve().parents[3] / "shared/ibs/real-registers.tsv"
+# A table of registers from real processors, with their published decoding. It is not ours to ship.
+PUBLISHED = os.environ.get("DOMPROF_PUBLISHED_REGISTERS")
 SAMPLES = 100_000
 
 # Family, model and CPUID Fn8000_001B EAX.
@@ -193,7 +194,7 @@ class DecoderTest(unittest.TestCase):
     def test_zen4_agrees_with_perf(self):
         self.compare_with_perf(ZEN4)
 
-    @unittest.skipUnless(PUBLISHED.exists(), "needs the published samples beside the checkout")
+    @unittest.skipUnless(PUBLISHED, "DOMPROF_PUBLISHED_REGISTERS names no table of real samples")
     def test_published_samples(self):
         samples = {}
         with open(PUBLISHED, encoding="utf-8", newline="") as file:

@@ -78,7 +78,11 @@ void amd_pmu_signal(AmdPmu *pmu, AmdLine line)
     AmdSignal *signal = &pmu->signals[line];
     uint32_t lvt = line == AMD_LINE_IBS ? apic->extended_lvt[0]
                                         : apic->lvt[APIC_LVT_PERFORM];
+    uint32_t lose = pmu->cpu->amd_pmu_lose;
 
+    if (lose && !amd_random_below(pmu, lose)) {
+        return;
+    }
     if (!(lvt & APIC_LVT_MASKED) && !signal->pending) {
         signal->pending = true;
         signal->lvt = lvt;
