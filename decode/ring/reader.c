@@ -41,8 +41,14 @@ uint32_t ring_reader_state(const struct ring_reader *reader)
     return __atomic_load_n(&reader->header->state, __ATOMIC_ACQUIRE);
 }
 
+static void give_back_slots(const struct ring_reader *reader)
+{
+    __atomic_store_n(&reader->header->tail, reader->tail, __ATOMIC_RELEASE); /* (C) */
+}
+
 uint64_t ring_reader_begin(struct ring_reader *reader)
 {
+    give_back_slots(reader); /* A tail that was overwritten would keep the ring full for good. */
     reader->head = __atomic_load_n(&reader->header->head, __ATOMIC_ACQUIRE); /* (B) */
     return reader->head - reader->tail;
 }
@@ -156,7 +162,7 @@ enum ring_item ring_reader_next(struct ring_reader *reader)
         if (!well_formed)
             return RING_CORRUPT;
         reader->tail += reader->record.header.slots;
-        __atomic_store_n(&reader->header->tail, reader->tail, __ATOMIC_RELEASE); /* (C) */
+        give_back_slots(reader);
 
         switch (reader->record.header.type) {
         case DOMPROF_RECORD_SAMPLE:
