@@ -174,14 +174,16 @@ static void retire_gone_guests(struct guests *guests)
     }
 }
 
-static void sweep(struct guests *guests)
+static void sweep(struct guests *guests, bool is_behind)
 {
     g_autoptr(GArray) domains = xen_list_domains(guests->xen);
 
     guests->next_sweep_us = g_get_monotonic_time() + SWEEP_PERIOD_US;
     if (!domains)
         return;
-    guests->sweep++;
+
+    /* A backlog may hold samples of a guest that is long gone. */
+    guests->sweep += !is_behind;
     for (unsigned int i = 0; i < domains->len; i++) {
         const xc_domaininfo_t *info = &g_array_index(domains, xc_domaininfo_t, i);
         struct guest *guest = find_guest(guests, info->domain, info->handle);
@@ -205,7 +207,7 @@ struct guests *guests_new(const struct xen *xen, struct control *control, char *
     guests->learner = learner_new();
     guests->all = g_ptr_array_new_with_free_func(free_guest);
 
-    sweep(guests);
+    sweep(guests, false);
     for (unsigned int i = 0; i < guests->all->len; i++) {
         struct guest *guest = guests->all->pdata[i];
 
@@ -267,13 +269,13 @@ struct guest *guests_note_sample(struct guests *guests, const struct ring_contex
     return guest;
 }
 
-void guests_update(struct guests *guests)
+void guests_update(struct guests *guests, bool is_behind)
 {
     const int64_t now_us = g_get_monotonic_time();
 
     guests_wait(guests, 0);
     if (now_us >= guests->next_sweep_us)
-        sweep(guests);
+        sweep(guests, is_behind);
 
     for (unsigned int i = 0; i < guests->all->len; i++) {
         struct guest *guest = guests->all->pdata[i];

@@ -46,7 +46,7 @@ void guests_attach(struct guests *guests, struct writer *writer, struct code *co
 struct guest *guests_note_sample(struct guests *guests, const struct ring_context *context);
 
 /* Call between passes over the rings: follows the domain list, and takes in finished lessons. */
-void guests_update(struct guests *guests);
+void guests_update(struct guests *guests, bool is_behind);
 
 /* Takes in the last lessons, and tells of each sampled guest that could not be read. */
 void guests_finish(struct guests *guests);

@@ -154,7 +154,7 @@ static bool run(struct recorder *recorder, GError **error)
         if (!collector_drain(recorder->collector, &fill, error))
             return false;
         poll_us = next_poll_us(poll_us, fill);
-        guests_update(recorder->guests);
+        guests_update(recorder->guests, collector_is_behind(recorder->collector));
         status_update(&recorder->status, collector_totals(recorder->collector));
 
         if (g_get_monotonic_time() >= next_flush_us) {
