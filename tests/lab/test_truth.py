@@ -41,6 +41,7 @@ class GroundTruth(scenario.Scenario):
 class ComingsAndGoings(scenario.Scenario):
     guests = ["name=again1,type=pvh,run=/files/truth-guest",
               "name=doomed2,type=pv,run=/files/truth-guest"]
+    lab_options = ["--later-guest", "name=late3,type=pvh,kernel=6.12"]
     command = ["/files/comings-and-goings"]
 
     def test_every_life_keeps_its_names(self):
