@@ -9,8 +9,11 @@
 #define LEAST_DEFAULT_KIB 64U
 #define MOST_DEFAULT_KIB  1024U
 
+/* Default rings shrink on a large host, so that all together take no more of Xen's memory. */
+#define MOST_DEFAULT_TOTAL_KIB 524288U
+
 #define DEFAULT_STACK_KIB     8U
-#define STACKS_RING_KIB       4096U
+#define STACKS_RING_KIB       8192U
 #define LEAST_STACKS_RING_KIB 256U
 
 #define PAGE_KIB             (DOMPROF_PAGE_BYTES / 1024)
@@ -27,6 +30,7 @@ static bool parse_ring_size(struct record_options *options, const char *text, GE
         !parse_number(stacks ? "with -g, -m" : "-m", text, stacks ? LEAST_STACKS_RING_KIB : 1,
                       (uint64_t)DOMPROF_MAX_RING_PAGES * PAGE_KIB, "KiB", &kib, error))
         return false;
+    options->ring_size_is_chosen = text != NULL;
     options->ring_pages = 1;
     while ((uint64_t)options->ring_pages * PAGE_KIB < kib)
         options->ring_pages *= 2;
@@ -143,6 +147,16 @@ static bool add_cpu_range(const char *range, const struct xen *xen, bool *cpus, 
     for (uint64_t cpu = first; cpu <= last; cpu++)
         cpus[cpu] = true;
     return true;
+}
+
+uint32_t record_options_ring_pages(const struct record_options *options, uint32_t cpu_count)
+{
+    uint32_t pages = options->ring_pages;
+
+    while (!options->ring_size_is_chosen && pages * PAGE_KIB > LEAST_STACKS_RING_KIB &&
+           (uint64_t)pages * PAGE_KIB * cpu_count > MOST_DEFAULT_TOTAL_KIB)
+        pages /= 2;
+    return pages;
 }
 
 bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,

@@ -8,6 +8,7 @@
 struct record_options {
     struct events events;
     uint32_t ring_pages;
+    bool ring_size_is_chosen;
     uint32_t user_stack_bytes; /* 0 without -g. */
     char *symfs;               /* Or NULL. */
     char **domains;            /* NULL for all. */
@@ -23,6 +24,8 @@ bool record_options_parse(struct record_options *options, int argc, const char *
                           GError **error);
 
 void record_options_clear(struct record_options *options);
+
+uint32_t record_options_ring_pages(const struct record_options *options, uint32_t cpu_count);
 
 /* Whether -C names each of the host's CPUs, to g_free(). Left NULL without -C. */
 bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,

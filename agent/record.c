@@ -60,7 +60,8 @@ static bool prepare(struct recorder *recorder, GError **error)
         !events_check(&options->events, &recorder->xen->processor, error) ||
         !selection_check(options->domains, recorder->xen, error) ||
         !(recorder->sampler = sampler_load(recorder->xen, error)) ||
-        !sampler_open_session(recorder->sampler, &options->events, options->ring_pages,
+        !sampler_open_session(recorder->sampler, &options->events,
+                              record_options_ring_pages(options, recorder->xen->cpu_count),
                               options->user_stack_bytes, cpus, error))
         return false;
     if (options->user_stack_bytes &&
