@@ -83,6 +83,11 @@ class Operations(scenario.Scenario):
         self.assertEqual((top["vcpu"], top["mode"], top["comm"], int(top["ip"], 16)),
                          (0, "kernel", UNKNOWN, 0x201000))
 
+    def test_a_guest_in_real_mode_is_in_its_kernel(self):
+        top = self.report("stranger", "mode,ip", "--domain", "real-mode")["rows"][0]
+        self.assertEqual((top["mode"], int(top["ip"], 16)), ("kernel", 0x8020))
+        self.assertNotIn("user", self.rows("stranger", "mode", "--domain", "real-mode"))
+
     def test_xen_is_left_as_it_was(self):
         self.assert_no_live_patch("livepatches")
 
