@@ -156,4 +156,6 @@ uninstall:
 clean:
 	$(RM) -r $(BUILD)
 
+include $(wildcard */*.mk tests/*/*.mk)
+
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
