@@ -53,8 +53,8 @@ def _machine_sources():
 @contextlib.contextmanager
 def _apt(kind):
     """Yields an apt-get command with fresh lists of `kind` ("deb" or "deb-src"), and a log."""
-    folder = cache.root() / "apt" / kind
     codename = platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
+    folder = cache.root() / "apt" / f"{codename}-{kind}"
     with cache.locked(folder) as log:
         log.unlink(missing_ok=True)
         for subfolder in ("lists/partial", "archives/partial", "sources"):

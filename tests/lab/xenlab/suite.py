@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Runs commands with the compiler and libraries of another Debian release.
+
+The release's packages are only unpacked. A command sees their /usr in place of the machine's, and
+all else as it is.
+"""
+
+import os
+import re
+import shutil
+
+from . import apt, cache
+from .host import CHECKOUT, require
+
+PACKAGE_LISTS = {
+    "trixie": ("packages.txt", "hypervisor/packages.txt"),
+    "sid": ("hypervisor/packages.txt",),
+}
+BASE_PACKAGES = ("?essential", "apt", "debian-archive-keyring", "mawk")
+# What the packages' installation scripts would have linked.
+ALTERNATIVES = {"awk": "mawk", "cc": "gcc", "which": "which.debianutils"}
+
+
+def _with_dependencies(packages, suite):
+    plan = apt._apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages,
+                    codename=suite)
+    return re.findall(r"(?m)^Inst (\S+)", plan)
+
+
+def root(suite):
+    wanted = sorted({package for name in PACKAGE_LISTS[suite]
+                     for package in (CHECKOUT / name).read_text().split()})
+
+    def fill(folder):
+        apt.unpack(_with_dependencies([*BASE_PACKAGES, *wanted], suite), folder, suite)
+        for name, target in ALTERNATIVES.items():
+            (folder / "usr/bin" / name).symlink_to(target)
+        for unused in ("doc", "locale", "man"):
+            shutil.rmtree(folder / "usr/share" / unused)
+        (folder / "sources").mkdir()
+        (folder / "sources" / f"{suite}.list").write_text(apt._sources(suite))
+
+    return cache.entry(f"suite-{suite}", [*BASE_PACKAGES, *wanted, *ALTERNATIVES], fill)
+
+
+def command(suite, *argv):
+    """The command line that runs argv in `suite`. The machine's own release needs no help."""
+    if suite == apt.CODENAME:
+        return list(argv)
+    require("bwrap")
+    folder = root(suite)
+    ours = [word for path in (os.getcwd(), CHECKOUT, cache.root().parent)
+            if str(path).startswith("/usr/") for word in ("--bind", path, path)]
+    return ["bwrap", "--die-with-parent", "--dev-bind", "/", "/",
+            "--bind", folder / "usr", "/usr", *ours,
+            "--ro-bind", folder / "sources", "/etc/apt/sources.list.d",
+            "--setenv", "PATH", "/usr/bin:/usr/sbin", "--", *argv]
