@@ -3,13 +3,31 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import unittest
 from pathlib import Path
 
+from xenlab.variant import Variant
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 UNKNOWN = "[unknown]"
+
+# Every run of the lab gets these. Tests skip, with a reason, what cannot apply to the variant.
+LAB_OPTIONS = shlex.split(os.environ.get("LAB_OPTIONS", ""))
+VARIANT = Variant.among(LAB_OPTIONS)
+XEN, DEBUG_XEN, BUILT_IN = VARIANT.xen, VARIANT.debug_xen, VARIANT.built_in
+FILES = VARIANT.build_folder(BUILD) / "lab-files"
+OUT = BUILD / "-".join(["lab-out", *re.findall(r"[\w.]+", " ".join(LAB_OPTIONS))])
+
+
+def run_lab(out, *arguments, **options):
+    """Boots the lab once. The folder `out` then holds its /out, and nothing older."""
+    subprocess.run(["rm", "-rf", out], check=True)
+    return subprocess.run([ROOT / "tests/lab/run", *LAB_OPTIONS, "--out", out, *arguments],
+                          **{"check": True} | options)
 
 
 def mark(sample):
@@ -25,11 +43,11 @@ class Scenario(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.out = BUILD / "lab-out" / cls.__name__
-        subprocess.run(["rm", "-rf", cls.out], check=True)
+        if "--efi" in cls.lab_options and VARIANT.own_build:
+            raise unittest.SkipTest("the lab's own builds of Xen have no xen.efi")
+        cls.out = OUT / cls.__name__
         guests = [word for guest in cls.guests for word in ("--guest", guest)]
-        subprocess.run([ROOT / "tests/lab/run", "--files", BUILD / "lab-files", "--out", cls.out,
-                        *cls.lab_options, *guests, "--", *cls.command], check=True)
+        run_lab(cls.out, "--files", FILES, *cls.lab_options, *guests, "--", *cls.command)
 
     @classmethod
     def text(cls, name):

@@ -10,7 +10,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from scenario import BUILD, ROOT
+from scenario import OUT, ROOT, run_lab
 
 MODEL = ROOT / "tests/lab/model"
 ROUNDS = 1_000_000  # As in known.c.
@@ -43,8 +43,7 @@ class Boot:
 
     @classmethod
     def setUpClass(cls):
-        cls.out = BUILD / "lab-out" / f"model-{cls.processor}"
-        subprocess.run(["rm", "-rf", cls.out], check=True)
+        cls.out = OUT / f"model-{cls.processor}"
         with tempfile.TemporaryDirectory() as folder:
             known = Path(folder) / "known"
             output("cc", "-D_GNU_SOURCE", "-O1", "-static", "-pthread", "-o", known,
@@ -53,8 +52,8 @@ class Boot:
             cls.address = {name: int(address, 16) for address, _, name in symbols}
             for program in (shutil.which("perf"), MODEL / "record"):
                 shutil.copy(program, folder)
-            output(ROOT / "tests/lab/run", "--no-xen", cls.kernel, "--processor", cls.processor,
-                   "--files", folder, "--out", cls.out, "--", "/files/record", *cls.steps)
+            run_lab(cls.out, "--no-xen", cls.kernel, "--processor", cls.processor, "--files", folder,
+                    "--", "/files/record", *cls.steps, stdout=subprocess.DEVNULL)
 
     def samples(self, step):
         dump = output("perf", "script", "-D", "-i", self.out / f"{step}.data")

@@ -2,7 +2,7 @@
 # shellcheck shell=sh disable=SC2034
 # The parser of guest specs, for lab-guest in dom0 and for tests/lab/run outside.
 
-FIELDS='name=, type=, kernel=, vcpus=, memory=, programs=, append= and run='
+FIELDS='name=, type=, kernel=, vcpus=, memory=, maxmem=, programs=, append= and run='
 PROGRAMS='perf python3 sqlite3 xz'
 
 refuse_spec() {
@@ -24,9 +24,9 @@ parse_programs() {
     [ "$others" = + ] || refuse_spec "programs= takes each of $PROGRAMS at most once, joined by +"
 }
 
-# Sets name, type, kernel, vcpus, memory, programs, append and run from the spec in $1, or exits.
+# Sets a variable for each of FIELDS from the spec in $1, or exits.
 parse_spec() {
-    spec=$1 name='' type='' kernel=6.1 vcpus=1 memory='' programs='' append='' run=''
+    spec=$1 name='' type='' kernel=6.1 vcpus=1 memory='' maxmem='' programs='' append='' run=''
     rest=$spec,
     while [ -n "$rest" ]; do
         field=${rest%%,*} rest=${rest#*,}
@@ -37,6 +37,7 @@ parse_spec() {
         kernel=*) kernel=$value ;;
         vcpus=*) vcpus=$value ;;
         memory=*) memory=$value ;;
+        maxmem=*) maxmem=$value ;;
         programs=*) parse_programs "$value" ;;
         append=*) append="$append $value" ;;
         run=*) run=$value ;;
@@ -52,11 +53,12 @@ parse_spec() {
     *) refuse_spec 'type= must be pv, pvh or hvm' ;;
     esac
     [ -z "$programs" ] || : "${memory:=640}"
-    for number in "vcpus=$vcpus" "memory=${memory:=384}"; do
+    for number in "vcpus=$vcpus" "memory=${memory:=384}" "maxmem=${maxmem:=$memory}"; do
         case ${number#*=} in
         '' | 0* | *[!0-9]*) refuse_spec "${number%%=*}= must be a positive whole number" ;;
         esac
     done
+    [ "$maxmem" -ge "$memory" ] || refuse_spec "maxmem= must be at least memory=, which is $memory"
     case $append in
     *[\"\'\\\$\;]*) refuse_spec 'append= cannot hold quotes, "\", "$" or ";"' ;;
     esac

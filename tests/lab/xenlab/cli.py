@@ -38,7 +38,7 @@ def _parser():
     add("--out", metavar="DIR", type=Path, help="receives dom0's /out, and the logs in lab-logs/")
     add("--guest", metavar="SPEC", type=_spec, action="append", default=[],
         help="name=NAME,type=pv|pvh|hvm[,kernel=5.10|6.1|6.12|newest|PATH][,vcpus=N][,memory=MIB]"
-             "[,programs=xz+sqlite3+python3+perf][,append=ARG]...[,run=SCRIPT]")
+             "[,maxmem=MIB][,programs=xz+sqlite3+python3+perf][,append=ARG]...[,run=SCRIPT]")
     add("--later-guest", metavar="SPEC", type=_spec, action="append", default=[],
         help="pack what lab-guest needs to start such a guest, without starting it")
     add("--bare", action="store_true", help="leave out domprof and its payload")

@@ -26,8 +26,9 @@ KERNELS = {
 }
 DOM0_KERNEL = "6.1"
 PORT_MODULES = ["virtio_pci", "virtio_console"]
-DOM0_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc", *PORT_MODULES]
-GUEST_MODULES = ["dummy", "wp512", "tcrypt", "af_alg", "algif_hash"]
+XEN_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc"]
+DOM0_MODULES = XEN_MODULES + PORT_MODULES
+GUEST_MODULES = XEN_MODULES + ["dummy", "wp512", "tcrypt", "af_alg", "algif_hash"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,7 +128,7 @@ def _vmlinux(vmlinuz):
 
 
 def kernel(series):
-    modules = DOM0_MODULES + GUEST_MODULES
+    modules = list(dict.fromkeys(DOM0_MODULES + GUEST_MODULES))
 
     def fill(folder):
         metapackage, codename = KERNELS[series]

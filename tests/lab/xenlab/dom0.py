@@ -29,6 +29,7 @@ def _userland(files):
     for library in ("libm.so.6", "libgcc_s.so.1"):
         archive.add_file(HOST_LIBRARIES / library, HOST_LIBRARIES / library)
     archive.add_text("/etc/passwd", "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+    archive.add_text("/etc/group", "root:x:0:\nnogroup:x:65534:\n")
     archive.add_file("/lab/start.sh", LAB_DIR / "guest/start.sh")
     if files:
         archive.add_tree("/files", files)
@@ -41,6 +42,7 @@ def _add_xen(archive):
     tools = xen / f"usr/lib/xen-{debian.XEN_SERIES}/bin"
     for tool in XEN_TOOLS:
         archive.add_program(f"/usr/sbin/{tool}", tools / tool)
+    archive.add_program(f"/{tools.relative_to(xen)}/libxl-save-helper", tools / "libxl-save-helper")
     archive.add_program("/usr/sbin/xenhypfs", xen / "usr/sbin/xenhypfs")
     archive.add_program("/usr/bin/xenstore", xen / "usr/bin/xenstore")
     for verb in XENSTORE_VERBS:
@@ -87,7 +89,8 @@ def _add_dom0(archive, options, userland, work):
         userland.add_tree("/guest-files", options.guest_files)
     guests.add_boot_files(archive, specs, userland, work)
     archive.add_file("/init", LAB_DIR / "dom0/init")
-    archive.add_file("/usr/bin/lab-guest", LAB_DIR / "dom0/lab-guest")
+    for script in ("lab-guest", "lab-peek"):
+        archive.add_file(f"/usr/bin/{script}", LAB_DIR / "dom0" / script)
     for script in ("session", "spec.sh"):
         archive.add_file(f"/lab/{script}", LAB_DIR / "dom0" / script)
     archive.add_text("/lab/guests", shlex.join(spec.text for spec in options.guest))

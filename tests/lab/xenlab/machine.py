@@ -9,6 +9,7 @@ from . import debian, processors, qemu_build
 DEFAULT_CPU = "EPYC"
 CPU_FEATURES = "+svm,+npt,-smap,-monitor,-rdtscp"
 MEMORY_MIB = 4096
+RAM = (range(3 << 30), range(4 << 30, 5 << 30))  # Physical addresses, around the devices' hole.
 XEN_ARGUMENTS = [
     "console=com1", "com1=115200", "loglvl=all", "dom0_mem=1280M,max:1280M",
     "spec-ctrl=eager-fpu",  # Lazy FPU switching corrupts dom0 under emulation.
@@ -20,6 +21,8 @@ NO_XEN_ARGUMENTS = "console=ttyS0 quiet oops=panic panic=-1 cryptomgr.notests nm
 CONSOLE_LOG = "console.log"
 # The virtio ports that dom0/init writes to. Each lands in a file of the same name.
 STDOUT, STDERR, OUT_TAR = FILE_PORTS = ("stdout", "stderr", "out.tar")
+# What dom0/init, dom0/lab-peek and QEMU's monitor are connected to.
+SOCKETS = ("control", "peek", "monitor")
 
 
 def _multiboot(xen_arguments, initramfs, work):
@@ -41,17 +44,21 @@ def _efi(xen_arguments, initramfs, work):
             "-device", "virtio-blk-pci,drive=esp,bootindex=0"]
 
 
-def command(options, initramfs, work, control_fd):
+def command(options, initramfs, work, socket_fds):
     model, _, features = options.cpu.partition(",")
     cpu = [model, CPU_FEATURES, processors.PROPERTIES[options.processor], features]
+    smp = f"{options.cpus},sockets={options.cpus}" if options.numa else str(options.cpus)
     # Without ioeventfd, a port's bytes are in its file by the time that dom0's write returns.
     argv = [qemu_build.program(), "-nodefaults", "-display", "none", "-no-reboot",
-            "-accel", "tcg,thread=multi", "-smp", f"{options.cpus},sockets={options.cpus}" if options.numa else str(options.cpus), "-m", str(MEMORY_MIB),
+            "-accel", "tcg,thread=multi", "-smp", smp, "-m", str(MEMORY_MIB),
             "-cpu", ",".join(filter(None, cpu)),
             "-serial", f"file:{CONSOLE_LOG}",
-            "-device", "virtio-serial-pci,ioeventfd=off,max_ports=5",
-            "-chardev", f"socket,id=control,fd={control_fd}",
-            "-device", "virtserialport,chardev=control,nr=1"]
+            "-device", "virtio-serial-pci,ioeventfd=off,max_ports=6",
+            "-device", "virtserialport,chardev=control,nr=1",
+            "-device", "virtserialport,chardev=peek,nr=5",
+            "-mon", "chardev=monitor,mode=control"]
+    for name, fd in socket_fds.items():
+        argv += ["-chardev", f"socket,id={name},fd={fd}"]
     for number, port in enumerate(FILE_PORTS, 2):
         argv += ["-chardev", f"file,id={port},path={port}",
                  "-device", f"virtserialport,chardev={port},nr={number}"]

@@ -12,9 +12,10 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 
-from . import machine
+from . import machine, peek
 from .host import LabError, require, run, tail
 
 POLL_SECONDS = 0.05
@@ -92,8 +93,11 @@ def boot(options, initramfs, work):
     """Return the command's exit status."""
     require("setpriv")
     with contextlib.ExitStack() as stack:
-        control, qemu_end = map(stack.enter_context, socket.socketpair())
-        argv = machine.command(options, initramfs, work, qemu_end.fileno())
+        ours, qemu_fds = {}, {}
+        for name in machine.SOCKETS:
+            ours[name], qemu_end = map(stack.enter_context, socket.socketpair())
+            qemu_fds[name] = qemu_end.fileno()
+        argv = machine.command(options, initramfs, work, qemu_fds)
         files = [stack.enter_context(open(work / name, "w+b", buffering=0))
                  for name in (machine.CONSOLE_LOG, machine.STDOUT, machine.STDERR)]
         log = stack.enter_context(open(work / "qemu.log", "wb"))
@@ -101,7 +105,9 @@ def boot(options, initramfs, work):
             stack.callback(_collect, work, options.out)
         # The parent-death signal covers the one case that the callback cannot: SIGKILL.
         qemu = stack.enter_context(subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", *argv], cwd=work, pass_fds=[qemu_end.fileno()],
+            ["setpriv", "--pdeathsig", "KILL", *argv], cwd=work, pass_fds=[*qemu_fds.values()],
             stdin=subprocess.DEVNULL, stdout=log, stderr=log))
         stack.callback(qemu.kill)
-        return _Session(qemu, control, work, files).status(options.timeout)
+        threading.Thread(target=peek.serve, args=(ours["peek"], ours["monitor"], work),
+                         daemon=True).start()
+        return _Session(qemu, ours["control"], work, files).status(options.timeout)
