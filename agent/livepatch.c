@@ -89,6 +89,15 @@ static int reach_state(const struct xen *xen, uint32_t state, livepatch_action *
     return result;
 }
 
+static int upload(const struct xen *xen, char *payload, size_t size)
+{
+#ifdef LIVEPATCH_FLAG_FORCE /* From Xen 4.19: it would skip the check of the build-id. */
+    return xc_livepatch_upload(xen->ctrl, patch_name, (unsigned char *)payload, size, false);
+#else
+    return xc_livepatch_upload(xen->ctrl, patch_name, (unsigned char *)payload, size);
+#endif
+}
+
 bool livepatch_load(const struct xen *xen, const char *payload_path, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -98,7 +107,7 @@ bool livepatch_load(const struct xen *xen, const char *payload_path, GError **er
 
     if (!g_file_get_contents(payload_path, &payload, &size, &cause))
         return failure(error, "%s", cause->message);
-    if (xc_livepatch_upload(xen->ctrl, patch_name, (unsigned char *)payload, size) != 0)
+    if (upload(xen, payload, size) != 0)
         return failure(error,
                        "Xen refuses %s, which is damaged or made for another build of Xen (%s; "
                        "`xl dmesg` says more); run `domprof-build-payload`",
