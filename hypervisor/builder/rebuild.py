@@ -51,6 +51,11 @@ def _c_string(text):
     return '"' + re.sub(r"[^\w .:+()-]", lambda char: f"\\{ord(char[0]):03o}", text) + '"'
 
 
+def _stamps(shipped):
+    return {macro: value for macro, function in STAMP_FUNCTIONS.items()
+            if (value := shipped.returned_string(function)) is not None}
+
+
 def _write_stamps(template, stamps):
     text = template.read_text()
     for macro, value in stamps.items():
@@ -65,14 +70,24 @@ def _ask_for_frames(xen):
             makefile.write(f"\n{setting}\n")
 
 
-def _make(xen, extra_version, log):
+def configure(xen, config, shipped):
+    """Give the fresh tree `xen` that config (bytes), and the names and dates of `shipped`."""
+    (xen / ".config").write_bytes(config)
+    _write_stamps(xen / "include/xen/compile.h.in", _stamps(shipped))
+    if b"CONFIG_DEBUG_INFO=y" not in config.split():
+        _ask_for_frames(xen)
+
+
+def make(xen, shipped, log, *targets):
+    require_tools("make", "flex", "bison")
     if re.search(r"[^\w/.+@~-]", str(xen)):
         raise BuildError(f"Xen's makefiles cannot work in {cache.root()}. "
                          "Set DOMPROF_CACHE to a path without spaces or punctuation.")
     # Flags of a make that runs us, or of the user's, would change the code.
     environment = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C",
-                   "PYTHON": sys.executable, "XEN_EXTRAVERSION": extra_version}
-    for arguments in (["olddefconfig"], [f"-j{len(os.sched_getaffinity(0))}"]):
+                   "PYTHON": sys.executable,
+                   "XEN_EXTRAVERSION": _stamps(shipped).get("XEN_EXTRAVERSION", "")}
+    for arguments in (["olddefconfig"], [f"-j{len(os.sched_getaffinity(0))}", *targets]):
         run(["make", "XEN_TARGET_ARCH=x86_64", *arguments], cwd=xen, env=environment, log=log,
             failure="Xen does not build from this source and config. Check that they belong "
                     "together, that the disk has room, and that libc6-dev is installed.")
@@ -80,23 +95,17 @@ def _make(xen, extra_version, log):
 
 def build(tree, config, shipped):
     """Return the xen/ folder of a copy of `tree`, built with `config` (bytes)."""
-    stamps = {macro: value for macro, function in STAMP_FUNCTIONS.items()
-              if (value := shipped.returned_string(function)) is not None}
 
     def produce(folder, log):
-        require_tools("make", "flex", "bison")
         say(f"rebuilding Xen to check its source: once, a minute or two (log: {log})")
         source.copy(tree, folder)
         xen = folder / "xen"
-        (xen / ".config").write_bytes(config)
-        _write_stamps(xen / "include/xen/compile.h.in", stamps)
-        if b"CONFIG_DEBUG_INFO=y" not in config.split():
-            _ask_for_frames(xen)
-        _make(xen, stamps.get("XEN_EXTRAVERSION", ""), log)
+        configure(xen, config, shipped)
+        make(xen, shipped, log)
         for product in list(xen.rglob("*.o")):
             product.unlink()
 
-    name = cache.key(source.fingerprint(tree), config, stamps, FRAME_SETTINGS,
+    name = cache.key(source.fingerprint(tree), config, _stamps(shipped), FRAME_SETTINGS,
                      _tool_version("gcc"), _tool_version("ld"))
     return cache.entry("rebuilt", name, produce) / "xen"
 
