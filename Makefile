@@ -24,7 +24,7 @@ DECODE_SRCS := $(filter-out decode/cli/main.c,$(wildcard decode/*/*.c))
 AGENT_SRCS := $(filter-out agent/main.c,$(wildcard agent/*.c agent/*/*.c))
 # The sampler's portable files run in the unit tests too, against tests/shim.
 SUPPORT_SRCS := $(wildcard tests/support/*.c) \
-                $(addprefix hypervisor/,ibs.c pace.c ring.c stacks.c task.c walk.c)
+                $(addprefix hypervisor/,ibs.c pace.c ring.c stacks.c task.c throttle.c walk.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 WORKLOADS := $(patsubst tests/lab/workloads/%,$(BUILD)/lab-files/%, \

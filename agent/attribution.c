@@ -53,14 +53,14 @@ void attribution_begin_round(struct attribution *attribution)
     code_begin_round(attribution->code);
 }
 
-/* Puts the registers in the recording's order, and returns the sample's period. */
+/* Puts the registers in the recording's order, and returns the hardware's period. */
 static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *registers)
 {
     if (record->header.type == DOMPROF_RECORD_IBS_FETCH) {
         registers[IBS_FETCH_CTL] = record->fetch.ctl;
         registers[IBS_FETCH_LINEAR] = record->fetch.linear;
         registers[IBS_FETCH_PHYSICAL] = record->fetch.physical;
-        registers[IBS_FETCH_EXTD_CTL] = record->header.value;
+        registers[IBS_FETCH_EXTD_CTL] = (uint16_t)record->header.value;
         registers[IBS_FETCH_FRAME_IP] = record->sample.ip;
         return ibs_fetch_period(record->fetch.ctl);
     }
@@ -72,7 +72,7 @@ static uint64_t unpack_ibs(const union domprof_any_sample *record, uint64_t *reg
     registers[IBS_OP_DC_LINEAR] = record->op.dc_linear;
     registers[IBS_OP_DC_PHYSICAL] = record->op.dc_physical;
     registers[IBS_OP_BRANCH_TARGET] = record->op.branch_target;
-    registers[IBS_OP_DATA4] = record->header.value & ~DOMPROF_OP_AT_FRAME;
+    registers[IBS_OP_DATA4] = (uint16_t)record->header.value;
     registers[IBS_OP_FRAME_IP] = record->sample.ip;
     return ibs_op_period(record->op.ctl);
 }
@@ -109,14 +109,14 @@ bool attribution_add(struct attribution *attribution, struct ring_reader *reader
     };
     struct sample sample = {
         .time_ns = record->sample.time_ns,
-        .period = event->kind == EVENT_TIMER ? event->period : record->header.value,
+        .period = record->header.value * (event->kind == EVENT_TIMER ? event->period : 1),
         .event_index = record->header.event,
         .cpu = cpu,
         .context_id = attribution->context_id,
     };
 
     if (event->kind == EVENT_IBS_OP || event->kind == EVENT_IBS_FETCH) {
-        sample.period = unpack_ibs(record, registers);
+        sample.period = unpack_ibs(record, registers) * DOMPROF_IBS_STRIDE(record->header.value);
         sample.ibs = registers;
     }
     if (place.mode == MODE_USER)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/options.h"
 
+#include <math.h>
+
 #include "decode/cli/command.h"
 #include "decode/recording/writer.h"
 
@@ -15,6 +17,8 @@
 #define DEFAULT_STACK_KIB     8U
 #define STACKS_RING_KIB       8192U
 #define LEAST_STACKS_RING_KIB 256U
+
+#define DEFAULT_COST_PERMILLE 20U
 
 #define PAGE_KIB             (DOMPROF_PAGE_BYTES / 1024)
 #define MAX_DURATION_SECONDS 1e9
@@ -59,6 +63,19 @@ static bool parse_duration(struct record_options *options, const char *text, GEr
     return true;
 }
 
+static bool parse_cost(struct record_options *options, const char *text, GError **error)
+{
+    char *end;
+    const double permille = g_ascii_strtod(text, &end) * 10;
+
+    if ((*end != '\0' && !g_str_equal(end, "%")) ||
+        !(permille >= 1 && permille <= DOMPROF_MAX_COST_PERMILLE))
+        return misuse(error, "--max-cost takes a percentage from 0.1 to %u, not '%s'",
+                      DOMPROF_MAX_COST_PERMILLE / 10, text);
+    options->cost_permille = (uint32_t)lround(permille);
+    return true;
+}
+
 /* Each use of an option may be a list. */
 static char **split_lists(char **uses)
 {
@@ -80,6 +97,7 @@ bool record_options_parse(struct record_options *options, int argc, const char *
     g_autofree char *ring_size = NULL;
     g_autofree char *duration = NULL;
     g_autofree char *stack_size = NULL;
+    g_autofree char *max_cost = NULL;
     int stacks = 0, all_cpus = 0;
     const struct poptOption table[] = {
         {"event", 'e', POPT_ARG_ARGV, &event_lists, 0,
@@ -94,6 +112,8 @@ bool record_options_parse(struct record_options *options, int argc, const char *
          "sample only these physical CPUs, such as 0,4-7", "CPUS"},
         {"ring-size", 'm', POPT_ARG_STRING, &ring_size, 0,
          "each CPU's ring, rounded up to a power of two", "KIB"},
+        {"max-cost", 0, POPT_ARG_STRING, &max_cost, 0,
+         "sample less often if the sampler would take more of a CPU (default: 2)", "PERCENT"},
         {"duration", 0, POPT_ARG_STRING, &duration, 0, "stop after this long", "SECONDS"},
         {"output", 'o', POPT_ARG_STRING, &options->output, 0,
          "the recording (default: " RECORDING_DEFAULT_PATH ")", "FILE"},
@@ -114,6 +134,9 @@ bool record_options_parse(struct record_options *options, int argc, const char *
         return false;
     if (options->symfs && !g_file_test(options->symfs, G_FILE_TEST_IS_DIR))
         return failure(error, "--symfs takes a folder, and %s is none", options->symfs);
+    options->cost_permille = DEFAULT_COST_PERMILLE;
+    if (max_cost && !parse_cost(options, max_cost, error))
+        return false;
     if (!options->output)
         options->output = g_strdup(RECORDING_DEFAULT_PATH);
 
@@ -149,14 +172,14 @@ static bool add_cpu_range(const char *range, const struct xen *xen, bool *cpus, 
     return true;
 }
 
-uint32_t record_options_ring_pages(const struct record_options *options, uint32_t cpu_count)
+struct session_sizes record_options_sizes(const struct record_options *options, uint32_t cpu_count)
 {
     uint32_t pages = options->ring_pages;
 
     while (!options->ring_size_is_chosen && pages * PAGE_KIB > LEAST_STACKS_RING_KIB &&
            (uint64_t)pages * PAGE_KIB * cpu_count > MOST_DEFAULT_TOTAL_KIB)
         pages /= 2;
-    return pages;
+    return (struct session_sizes){pages, options->user_stack_bytes, options->cost_permille};
 }
 
 bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,

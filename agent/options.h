@@ -2,18 +2,18 @@
 /* The command line of `domprof record`. */
 #pragma once
 
-#include "agent/events.h"
-#include "agent/xen.h"
+#include "agent/sampler.h"
 
 struct record_options {
     struct events events;
     uint32_t ring_pages;
     bool ring_size_is_chosen;
     uint32_t user_stack_bytes; /* 0 without -g. */
-    char *symfs;               /* Or NULL. */
-    char **domains;            /* NULL for all. */
-    char *cpu_list;            /* NULL for all. */
-    int64_t duration_us;       /* 0 for no limit. */
+    uint32_t cost_permille;
+    char *symfs;         /* Or NULL. */
+    char **domains;      /* NULL for all. */
+    char *cpu_list;      /* NULL for all. */
+    int64_t duration_us; /* 0 for no limit. */
     char *output;
     char **command; /* May be empty. */
     int quiet;
@@ -25,7 +25,7 @@ bool record_options_parse(struct record_options *options, int argc, const char *
 
 void record_options_clear(struct record_options *options);
 
-uint32_t record_options_ring_pages(const struct record_options *options, uint32_t cpu_count);
+struct session_sizes record_options_sizes(const struct record_options *options, uint32_t cpu_count);
 
 /* Whether -C names each of the host's CPUs, to g_free(). Left NULL without -C. */
 bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,

@@ -61,8 +61,7 @@ static bool prepare(struct recorder *recorder, GError **error)
         !selection_check(options->domains, recorder->xen, error) ||
         !(recorder->sampler = sampler_load(recorder->xen, error)) ||
         !sampler_open_session(recorder->sampler, &options->events,
-                              record_options_ring_pages(options, recorder->xen->cpu_count),
-                              options->user_stack_bytes, cpus, error))
+                              record_options_sizes(options, recorder->xen->cpu_count), cpus, error))
         return false;
     if (options->user_stack_bytes &&
         !(recorder->xen_frames = xen_frames_open(recorder->sampler->payload_path, error)))

@@ -118,13 +118,14 @@ static bool add_ring(struct sampler *sampler, uint32_t cpu, bool is_optional, ui
     return true;
 }
 
-bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
-                          uint32_t user_stack_bytes, const bool *cpus, GError **error)
+bool sampler_open_session(struct sampler *sampler, const struct events *events,
+                          struct session_sizes sizes, const bool *cpus, GError **error)
 {
     struct domprof_request request = {.op = DOMPROF_OP_OPEN,
-                                      .u.open = {.ring_pages = ring_pages,
+                                      .u.open = {.ring_pages = sizes.ring_pages,
                                                  .event_count = events->count,
-                                                 .user_stack_bytes = user_stack_bytes}};
+                                                 .user_stack_bytes = sizes.user_stack_bytes,
+                                                 .cost_permille = sizes.cost_permille}};
     int result;
 
     memcpy(request.u.open.events, events->configs, sizeof(events->configs));
@@ -132,7 +133,7 @@ bool sampler_open_session(struct sampler *sampler, const struct events *events, 
     if (result != 0)
         return explain_refusal(result, error);
 
-    sampler->ring_pages = ring_pages;
+    sampler->ring_pages = sizes.ring_pages;
     sampler->rings = g_new0(struct sampler_ring, sampler->xen->cpu_count);
     for (uint32_t cpu = 0; cpu < sampler->xen->cpu_count; cpu++)
         if ((!cpus || cpus[cpu]) && !add_ring(sampler, cpu, !cpus, events->count, error))

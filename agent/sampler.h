@@ -11,6 +11,13 @@ struct sampler_ring {
     struct ring_reader reader;
 };
 
+/* As in struct domprof_open. */
+struct session_sizes {
+    uint32_t ring_pages;
+    uint32_t user_stack_bytes;
+    uint32_t cost_permille;
+};
+
 typedef struct sampler {
     const struct xen *xen;
     struct control *control;
@@ -34,8 +41,8 @@ void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 /* `cpus` has an element for each of the host's CPUs; NULL is all that are online. */
-bool sampler_open_session(struct sampler *sampler, const struct events *events, uint32_t ring_pages,
-                          uint32_t user_stack_bytes, const bool *cpus, GError **error);
+bool sampler_open_session(struct sampler *sampler, const struct events *events,
+                          struct session_sizes sizes, const bool *cpus, GError **error);
 void sampler_close_session(struct sampler *sampler);
 
 bool sampler_start(struct sampler *sampler, GError **error);

@@ -33,11 +33,10 @@ static int add_cpu(const struct domprof_add_cpu *add, struct reply_data data)
 }
 
 /* On success the caller must rcu_unlock_domain(). */
-static int lock_readable_domain(const struct domprof_domain *wanted,
-                                struct domain **locked)
+static int lock_domain(const struct domprof_domain *wanted,
+                       struct domain **locked)
 {
     struct domain *d;
-    int rc = 0;
 
     if ( wanted->pad || wanted->domid >= DOMID_FIRST_RESERVED )
         return -EINVAL;
@@ -48,15 +47,48 @@ static int lock_readable_domain(const struct domprof_domain *wanted,
 
     if ( d->is_dying ||
          memcmp(d->handle, wanted->uuid, sizeof(d->handle)) != 0 )
-        rc = -ESRCH;
-    else if ( !vcpu_domain_readable(d) )
-        rc = -EOPNOTSUPP;
-
-    if ( rc )
+    {
         rcu_unlock_domain(d);
+        return -ESRCH;
+    }
     *locked = d;
 
-    return rc;
+    return 0;
+}
+
+static int lock_readable_domain(const struct domprof_domain *wanted,
+                                struct domain **locked)
+{
+    const int rc = lock_domain(wanted, locked);
+
+    if ( rc || vcpu_domain_readable(*locked) )
+        return rc;
+    rcu_unlock_domain(*locked);
+
+    return -EOPNOTSUPP;
+}
+
+static int get_domain_times(struct domprof_domain_times *times)
+{
+    const struct vcpu *v;
+    struct domain *d;
+    const int rc = lock_domain(&times->domain, &d);
+
+    if ( rc )
+        return rc;
+
+    times->running_ns = times->waiting_ns = 0;
+    for_each_vcpu(d, v)
+    {
+        struct vcpu_runstate_info runstate;
+
+        vcpu_runstate_get(v, &runstate);
+        times->running_ns += runstate.time[RUNSTATE_running];
+        times->waiting_ns += runstate.time[RUNSTATE_runnable];
+    }
+    rcu_unlock_domain(d);
+
+    return 0;
 }
 
 static int get_vcpu_state(struct domprof_get_vcpu_state *get)
@@ -185,6 +217,11 @@ static int serve(struct domprof_request *request, struct reply_data data)
         return name_xen_code(&request->u.xen_symbol);
     case DOMPROF_OP_NODE_RANGE:
         return next_node_range(&request->u.node_range);
+    case DOMPROF_OP_DOMAIN_TIMES:
+        return get_domain_times(&request->u.domain_times);
+    case DOMPROF_OP_STATUS:
+        session_get_status(&request->u.status);
+        return 0;
     case DOMPROF_OP_CLOCK:
         request->u.clock.now_ns = NOW();
         return 0;

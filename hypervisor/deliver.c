@@ -74,7 +74,7 @@ static uint64_t cf_check resolve(struct ring *ring, const struct staged *staged,
     return time_ns;
 }
 
-uint64_t deliver_cost_tsc(const struct sampled_cpu *sampled)
+static uint64_t cost_tsc(const struct sampled_cpu *sampled)
 {
     const struct stage *stages = sampled->ring.stages;
 
@@ -83,17 +83,26 @@ uint64_t deliver_cost_tsc(const struct sampled_cpu *sampled)
            ACCESS_ONCE(stages[STAGE_NMI].cost_tsc);
 }
 
+void deliver_charge(struct sampled_cpu *sampled)
+{
+    throttle_charge(&sampled->throttle, cost_tsc(sampled), rdtsc());
+}
+
 void deliver_counts(struct sampled_cpu *sampled, uint32_t ring_state)
 {
+    const struct timer_source *timer = &sampled->timer_source;
+
+    if ( sampled->has_timer )
+        ACCESS_ONCE(sampled->ring.header->counts[timer->event].throttled) =
+            timer->throttled;
     nmi_sources_publish(&sampled->nmi, sampled->ring.header);
-    ring_publish(&sampled->ring, ring_state,
-                 tsc_ticks2ns(deliver_cost_tsc(sampled)));
+    ring_publish(&sampled->ring, ring_state, tsc_ticks2ns(cost_tsc(sampled)));
 }
 
 static void deliver(struct sampled_cpu *sampled)
 {
     const uint64_t start_tsc = rdtsc();
-    const uint64_t cost_before_tsc = deliver_cost_tsc(sampled);
+    const uint64_t cost_before_tsc = cost_tsc(sampled);
     uint64_t nested_tsc;
 
     /* First, so that STOPPED goes out only after the last sample. */
@@ -105,8 +114,9 @@ static void deliver(struct sampled_cpu *sampled)
     deliver_counts(sampled, ring_state);
 
     /* Interrupts in between have counted their own time. */
-    nested_tsc = deliver_cost_tsc(sampled) - cost_before_tsc;
+    nested_tsc = cost_tsc(sampled) - cost_before_tsc;
     sampled->softirq_cost_tsc += rdtsc_ordered() - start_tsc - nested_tsc;
+    deliver_charge(sampled);
 }
 
 static void cf_check on_softirq(void)

@@ -10,8 +10,8 @@
 void deliver_hook(void);
 void deliver_unhook(void);
 
-/* The time in all of the sampler's handlers on that CPU. */
-uint64_t deliver_cost_tsc(const struct sampled_cpu *sampled);
+/* On that CPU: tells the throttle the time in all of the sampler's handlers. */
+void deliver_charge(struct sampled_cpu *sampled);
 
 /* Brings the ring's header up to date. */
 void deliver_counts(struct sampled_cpu *sampled, uint32_t ring_state);

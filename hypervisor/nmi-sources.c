@@ -7,6 +7,7 @@
 #include "counter.h"
 #include "ibs.h"
 #include "nmi-sources.h"
+#include "random.h"
 #include "vcpu.h"
 
 /* An NMI that was on its way at a stop has arrived by then. */
@@ -223,6 +224,13 @@ void nmi_sources_leave_softirq(struct nmi_sources *nmi)
     local_irq_enable();
 }
 
+/* A counter's longest period is long enough to need no stride. */
+static bool is_kept(struct source *source)
+{
+    return is_counter(source) ||
+           !random_below(&source->random, source->pace.stride);
+}
+
 static void stage_sample(const struct source *source, struct stage *stage,
                          const union domprof_any_sample *record,
                          const struct cpu_user_regs *regs)
@@ -240,6 +248,8 @@ static void stage_sample(const struct source *source, struct stage *stage,
     {
         const uint64_t pa = ibs_instruction_pa(record);
 
+        staged->record.header.value |= source->pace.stride
+                                       << DOMPROF_IBS_STRIDE_SHIFT;
         vcpu_note_exact_ip(domprof_sample_ip(&staged->record),
                            pa ? maddr_to_mfn(pa) : INVALID_MFN, &staged->owner);
     }
@@ -256,10 +266,10 @@ static uint64_t idle_epoch(uint64_t tsc)
 
 /* Two sources can share one NMI, so each NMI looks at them all. */
 static int poll_sources(struct nmi_sources *nmi, struct stage *stage,
-                        const struct cpu_user_regs *regs, uint64_t cost_tsc)
+                        const struct cpu_user_regs *regs, uint32_t stretch)
 {
     const uint64_t tsc = rdtsc();
-    const struct pace_clock now = {tsc, cost_tsc, idle_epoch(tsc)};
+    const struct pace_clock now = {tsc, idle_epoch(tsc)};
     int fired = 0;
 
     nmi->serial++;
@@ -275,12 +285,12 @@ static int poll_sources(struct nmi_sources *nmi, struct stage *stage,
         if ( result == POLL_NOTHING )
             continue;
 
-        if ( result == POLL_SAMPLE )
+        if ( result == POLL_SAMPLE && is_kept(source) )
         {
             source->throttled += source->pace.throttled;
             stage_sample(source, stage, &record, regs);
         }
-        pace_note_interrupt(&source->pace, &now);
+        pace_note_interrupt(&source->pace, &now, stretch);
         source->fired++;
         fired++;
     }
@@ -293,10 +303,9 @@ static int poll_sources(struct nmi_sources *nmi, struct stage *stage,
 
 bool nmi_sources_serve(struct nmi_sources *nmi, struct stage *stage,
                        const struct cpu_user_regs *regs, bool shared,
-                       uint64_t cost_tsc)
+                       uint32_t stretch)
 {
-    const int fired =
-        nmi->polled ? poll_sources(nmi, stage, regs, cost_tsc) : 0;
+    const int fired = nmi->polled ? poll_sources(nmi, stage, regs, stretch) : 0;
 
     /* Each source that fired has an NMI, and this may be one of them. */
     if ( fired > !shared )

@@ -44,12 +44,12 @@ void nmi_sources_check(struct nmi_sources *nmi);
 
 /*
  * NMI context: stages what has fired. `shared` says that Xen has a reason of
- * its own for this NMI. `cost_tsc` is all that the sampler has cost this CPU.
+ * its own for this NMI. `stretch` is the throttle's.
  * Returns whether the NMI was ours alone.
  */
 bool nmi_sources_serve(struct nmi_sources *nmi, struct stage *stage,
                        const struct cpu_user_regs *regs, bool shared,
-                       uint64_t cost_tsc);
+                       uint32_t stretch);
 
 /* Around the softirq's work, with interrupts on: what counters count there is
  * ours. */

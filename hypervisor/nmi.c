@@ -60,7 +60,7 @@ static bool serve(struct sampled_cpu *sampled, const struct cpu_user_regs *regs,
     const bool ours =
         nmi_sources_serve(&sampled->nmi, stage, regs,
                           shared || xen_has_a_reason(sampled->cpu, start_tsc),
-                          deliver_cost_tsc(sampled));
+                          throttle_stretch(&sampled->throttle, 0, start_tsc));
 
     if ( stage->head != head )
     {

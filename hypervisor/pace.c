@@ -9,9 +9,12 @@ void pace_init(struct pace *pace, const struct domprof_event *event,
                uint32_t least, uint32_t most, uint64_t tsc_hz)
 {
     const bool adaptive = event->rate_hz != 0;
+    const uint32_t period = adaptive ? FIRST_ADAPTIVE_PERIOD : event->period;
 
     *pace = (struct pace){
-        .period = adaptive ? FIRST_ADAPTIVE_PERIOD : event->period,
+        .period = period,
+        .stride = 1,
+        .unstretched = period,
         .least = adaptive ? least : event->period,
         .most = most,
         .adaptive = adaptive,
@@ -33,29 +36,39 @@ static uint64_t scale_period(uint32_t period, uint64_t wanted_tsc,
 
 static void end_window(struct pace *pace, const struct pace_clock *now)
 {
-    const uint64_t affordable_tsc =
-        (now->cost_tsc - pace->start.cost_tsc) * 100 / DOMPROF_MAX_COST_PERCENT;
-    const bool costly = affordable_tsc > pace->window_tsc;
+    /* As long as it would have lasted without the throttle. */
+    const uint64_t elapsed_tsc = (now->tsc - pace->start.tsc) *
+                                 PACE_WINDOW_SAMPLES /
+                                 (pace->period_sum / pace->unstretched);
     const uint64_t period =
-        scale_period(pace->period, costly ? affordable_tsc : pace->window_tsc,
-                     now->tsc - pace->start.tsc);
+        scale_period(pace->unstretched, pace->window_tsc, elapsed_tsc);
 
     /* An idle CPU has few events. Do not make up for that by sampling its
      * wake-ups. */
-    if ( period > pace->period || !pace->adaptive ||
+    if ( period > pace->unstretched || !pace->adaptive ||
          now->idle_epoch == pace->start.idle_epoch )
-        pace->period = period < pace->least  ? pace->least
-                       : period > pace->most ? pace->most
-                                             : period;
+        pace->unstretched = period < pace->least  ? pace->least
+                            : period > pace->most ? pace->most
+                                                  : period;
 
-    pace->throttled = pace->period > pace->least && (costly || !pace->adaptive);
     pace->samples = 0;
+    pace->period_sum = 0;
 }
 
-void pace_note_interrupt(struct pace *pace, const struct pace_clock *now)
+void pace_note_interrupt(struct pace *pace, const struct pace_clock *now,
+                         uint32_t stretch)
 {
+    uint64_t stretched;
+
     if ( pace->samples == PACE_WINDOW_SAMPLES )
         end_window(pace, now);
     if ( pace->samples++ == 0 )
         pace->start = *now;
+
+    stretched = (uint64_t)pace->unstretched * stretch;
+    pace->period = stretched < pace->most ? stretched : pace->most;
+    pace->stride = (stretched + pace->period - 1) / pace->period;
+    pace->period_sum += pace->period;
+    pace->throttled =
+        stretch > 1 || (!pace->adaptive && pace->unstretched > pace->least);
 }

@@ -249,15 +249,19 @@ void ring_produce(struct ring *ring, ring_resolve_t *resolve, uint64_t now_ns)
         produce_stage(ring, &ring->stages[level], resolve, now_ns);
 }
 
+uint64_t ring_taken(const struct ring *ring, unsigned int event)
+{
+    return ACCESS_ONCE(ring->stages[STAGE_IRQ].taken[event]) +
+           ACCESS_ONCE(ring->stages[STAGE_NMI].taken[event]);
+}
+
 void ring_publish(struct ring *ring, uint32_t state, uint64_t cost_ns)
 {
     struct domprof_ring_header *header = ring->header;
 
     for ( unsigned int event = 0; event < ring->event_count; event++ )
     {
-        ACCESS_ONCE(header->counts[event].taken) =
-            ACCESS_ONCE(ring->stages[STAGE_IRQ].taken[event]) +
-            ACCESS_ONCE(ring->stages[STAGE_NMI].taken[event]);
+        ACCESS_ONCE(header->counts[event].taken) = ring_taken(ring, event);
         ACCESS_ONCE(header->counts[event].lost) = ring->lost[event];
     }
     ACCESS_ONCE(header->cost_ns) = cost_ns;

@@ -54,6 +54,9 @@ typedef uint64_t ring_resolve_t(struct ring *ring, const struct staged *staged,
 /* Moves what is staged into the ring, or counts it as lost. */
 void ring_produce(struct ring *ring, ring_resolve_t *resolve, uint64_t now_ns);
 
+/* From any CPU. */
+uint64_t ring_taken(const struct ring *ring, unsigned int event);
+
 /* Updates the header's counts, and then its state. */
 void ring_publish(struct ring *ring, uint32_t state, uint64_t cost_ns);
 

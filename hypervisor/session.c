@@ -70,7 +70,8 @@ static int check_config(const struct domprof_open *open)
 
     if ( !open->ring_pages || open->ring_pages > DOMPROF_MAX_RING_PAGES ||
          (open->ring_pages & (open->ring_pages - 1)) || !open->event_count ||
-         open->event_count > DOMPROF_MAX_EVENTS || open->pad ||
+         open->event_count > DOMPROF_MAX_EVENTS || !open->cost_permille ||
+         open->cost_permille > DOMPROF_MAX_COST_PERMILLE ||
          open->user_stack_bytes > DOMPROF_MAX_STACK_BYTES )
         return -EINVAL;
 
@@ -167,6 +168,9 @@ static void check_this_cpu(struct sampled_cpu *sampled)
         return;
     }
 
+    /* NMIs that a filter rejects cost too, and raise no softirq. */
+    deliver_charge(sampled);
+
     if ( nmi_must_rest() )
         nmi_sources_stop(&sampled->nmi);
     else
@@ -243,7 +247,7 @@ static void add_sources(struct sampled_cpu *sampled)
 
         sampled->has_timer = true;
         timer_source_init(&sampled->timer_source, sampled->cpu, i,
-                          event->period);
+                          event->period, &sampled->throttle);
     }
 }
 
@@ -284,6 +288,8 @@ int session_add_cpu(unsigned int cpu, const struct shared_pages **pages)
 
     sampled->cpu = cpu;
     sampled->recipes = session->recipes;
+    throttle_init(&sampled->throttle, session->config.cost_permille,
+                  cpu_khz * 1000);
     add_sources(sampled);
     init_timer(&sampled->check_timer, check_cpu, sampled, cpu);
 
@@ -393,6 +399,25 @@ bool session_has_nmi_sources(void)
                 return true;
 
     return false;
+}
+
+void session_get_status(struct domprof_status *status)
+{
+    unsigned int cpu;
+
+    *status = (struct domprof_status){.has_session = session != NULL};
+    if ( !session )
+        return;
+
+    for_each_cpu (cpu, &session->cpus)
+    {
+        const struct sampled_cpu *sampled = sampled_cpus[cpu];
+
+        status->sampling_cpus +=
+            ACCESS_ONCE(sampled->sampling) && cpu_online(cpu);
+        for ( unsigned int i = 0; i < session->config.event_count; i++ )
+            status->taken += ring_taken(&sampled->ring, i);
+    }
 }
 
 int session_set_recipe(const struct domprof_set_recipe *set)

@@ -19,6 +19,7 @@
 #include "recipes.h"
 #include "ring.h"
 #include "stacks.h"
+#include "throttle.h"
 #include "timer-source.h"
 
 /*
@@ -32,6 +33,7 @@ struct sampled_cpu {
     bool sampling;
     uint32_t ring_state;
     uint64_t softirq_cost_tsc;
+    struct throttle throttle;
     const struct recipes *recipes;
     bool has_timer;
     struct timer_source timer_source;
@@ -62,6 +64,7 @@ void session_close(void);
 void session_abandon(void);
 
 bool session_has_nmi_sources(void);
+void session_get_status(struct domprof_status *status);
 
 int session_set_recipe(const struct domprof_set_recipe *set);
 

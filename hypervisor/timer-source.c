@@ -12,18 +12,25 @@
 
 static apic_handler_t *next_handler;
 
-static void take_sample(struct stage *stage, uint8_t event,
+static void take_sample(struct timer_source *source, struct stage *stage,
                         const struct cpu_user_regs *regs)
 {
     const uint64_t start_tsc = rdtsc();
-    struct staged *staged = stage_begin(stage, event);
+    struct staged *staged = stage_begin(stage, source->event);
+
+    /* Now, when the last sample has had its time to be paid for. */
+    source->next_stretch =
+        throttle_stretch(source->throttle,
+                         source->period_ns * cpu_khz / MILLISECS(1), start_tsc);
+    source->throttled += source->stretch > 1;
 
     if ( staged )
     {
         staged->record.header = (struct domprof_record){
             .type = DOMPROF_RECORD_SAMPLE,
             .slots = DOMPROF_SLOTS(staged->record.sample),
-            .event = event,
+            .event = source->event,
+            .value = source->stretch,
         };
         vcpu_note_interrupted(regs, stage, staged);
         stage_commit(stage);
@@ -41,8 +48,8 @@ static void cf_check on_apic_timer(struct cpu_user_regs *regs)
          NOW() >= sampled->timer_source.deadline_ns )
     {
         sampled->timer_source.due = false;
-        take_sample(&sampled->ring.stages[STAGE_IRQ],
-                    sampled->timer_source.event, regs);
+        take_sample(&sampled->timer_source, &sampled->ring.stages[STAGE_IRQ],
+                    regs);
     }
 
     next_handler(regs);
@@ -51,15 +58,20 @@ static void cf_check on_apic_timer(struct cpu_user_regs *regs)
 /*
  * One sample in each period keeps the rate exact. Its place there is random, so
  * that it does not keep step with a guest's tick, and in the first half, so
- * that it does not land in the handling of the one before.
+ * that it does not land in the handling of the one before. When throttled, each
+ * period of a stretch has the same chance, so that weighting by it leaves no
+ * bias.
  */
 static void arm(struct timer_source *source)
 {
     const s_time_t now_ns = NOW();
 
-    source->period_start_ns += source->period_ns;
-    source->deadline_ns = source->period_start_ns +
-                          random_below(&source->random, source->period_ns / 2);
+    source->stretch = source->next_stretch;
+    source->deadline_ns =
+        source->stretch_end_ns +
+        random_below(&source->random, source->stretch) * source->period_ns +
+        random_below(&source->random, source->period_ns / 2);
+    source->stretch_end_ns += source->stretch * source->period_ns;
 
     if ( source->deadline_ns <= now_ns )
     {
@@ -67,7 +79,7 @@ static void arm(struct timer_source *source)
             ((now_ns - source->deadline_ns) / source->period_ns + 1) *
             source->period_ns;
 
-        source->period_start_ns += missed_ns;
+        source->stretch_end_ns += missed_ns;
         source->deadline_ns += missed_ns;
     }
 
@@ -96,11 +108,13 @@ static void cf_check on_expiry(void *data)
 }
 
 void timer_source_init(struct timer_source *source, unsigned int cpu,
-                       uint8_t event, s_time_t period_ns)
+                       uint8_t event, s_time_t period_ns,
+                       const struct throttle *throttle)
 {
     source->cpu = cpu;
     source->event = event;
     source->period_ns = period_ns;
+    source->throttle = throttle;
     source->random = rdtsc();
     init_timer(&source->timer, on_expiry, source, cpu);
 }
@@ -113,7 +127,8 @@ void timer_source_destroy(struct timer_source *source)
 void timer_source_start(struct timer_source *source)
 {
     source->running = true;
-    source->period_start_ns = NOW() - source->period_ns;
+    source->next_stretch = 1;
+    source->stretch_end_ns = NOW();
     arm(source);
 }
 

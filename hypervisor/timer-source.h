@@ -9,6 +9,8 @@
 
 #include <xen/timer.h>
 
+#include "throttle.h"
+
 struct timer_source {
     struct timer timer;
     unsigned int cpu;
@@ -16,7 +18,11 @@ struct timer_source {
     bool running;
     bool due; /* The sample for this deadline is still to be taken. */
     s_time_t period_ns;
-    s_time_t period_start_ns;
+    const struct throttle *throttle;
+    uint32_t stretch; /* How many periods the sample that is due stands for, */
+    s_time_t stretch_end_ns; /* and when they end. */
+    uint32_t next_stretch;
+    uint64_t throttled;
     s_time_t deadline_ns;
     uint32_t random;
     uint64_t rearm_cost_tsc;
@@ -27,7 +33,8 @@ void timer_source_hook(void);
 void timer_source_unhook(void);
 
 void timer_source_init(struct timer_source *source, unsigned int cpu,
-                       uint8_t event, s_time_t period_ns);
+                       uint8_t event, s_time_t period_ns,
+                       const struct throttle *throttle);
 void timer_source_destroy(struct timer_source *source);
 
 /* On the source's CPU, with interrupts off. */

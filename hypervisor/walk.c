@@ -28,6 +28,9 @@ static const void *hold(struct walk *walk, unsigned int level, uint64_t frame)
 
     ram_release(held);
     held->frame = frame;
+    if ( walk->frames_taken == WALK_MAX_FRAMES )
+        return NULL;
+    walk->frames_taken++;
 
     return ram_hold(walk->domain, held) ? held->va : NULL;
 }

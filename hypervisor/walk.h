@@ -12,6 +12,9 @@
 
 #define WALK_LEVELS 4U
 
+/* The hard limit on the work for one sample or request: past it, reads fail. */
+#define WALK_MAX_FRAMES 192U
+
 struct domain;
 
 struct held_frame {
@@ -24,6 +27,7 @@ struct held_frame {
 struct walk {
     struct domain *domain;
     uint64_t root_frame;
+    unsigned int frames_taken;
     uint64_t last_root_frame, last_page_number; /* What led to the data page. */
     struct held_frame path[WALK_LEVELS + 1]; /* The data page, then L1 to L4. */
 };

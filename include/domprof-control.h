@@ -17,7 +17,7 @@
 
 #include "domprof-ring.h"
 
-#define DOMPROF_ABI_VERSION  1U
+#define DOMPROF_ABI_VERSION  2U
 #define DOMPROF_CONTROL_LEAF "domprof"
 #define DOMPROF_CONTROL_PATH "/" DOMPROF_CONTROL_LEAF
 
@@ -33,9 +33,13 @@
 #define DOMPROF_MIN_COUNTER_PERIOD 1000U
 #define DOMPROF_MAX_COUNTER_PERIOD 0x7fffffffU
 
-/* Periods are lengthened past this rate for an event, or this share of a CPU for the sampler. */
-#define DOMPROF_MAX_RATE_HZ      10000U
-#define DOMPROF_MAX_COST_PERCENT 25U
+/* An event's period is lengthened past this rate. */
+#define DOMPROF_MAX_RATE_HZ 10000U
+
+/* The most of a CPU that a session may ask for, and the most that a period is stretched to keep to
+ * it. */
+#define DOMPROF_MAX_COST_PERMILLE 500U
+#define DOMPROF_MAX_STRETCH       1024U
 
 #define DOMPROF_LATENCY_STEP_CYCLES      128U
 #define DOMPROF_MAX_LOAD_LATENCY_CYCLES  2048U
@@ -133,7 +137,7 @@ struct domprof_open {
     uint32_t ring_pages; /* IN: a power of two, not counting the header. */
     uint32_t event_count;
     uint32_t user_stack_bytes; /* IN: how much of it to copy; 0 for no stacks at all. */
-    uint32_t pad;
+    uint32_t cost_permille;    /* IN: the sampler's share of each CPU; from 1. */
     struct domprof_event events[DOMPROF_MAX_EVENTS];
 };
 
@@ -205,6 +209,22 @@ struct domprof_node_range {
     uint32_t pad;
 };
 
+/* Needs no session. */
+#define DOMPROF_OP_STATUS 12U
+struct domprof_status {
+    uint32_t has_session;   /* OUT */
+    uint32_t sampling_cpus; /* OUT */
+    uint64_t taken;         /* OUT: by all of the session's CPUs and events. */
+};
+
+/* Xen's own accounts, summed over the domain's vCPUs since it was made. Needs no session. */
+#define DOMPROF_OP_DOMAIN_TIMES 13U
+struct domprof_domain_times {
+    struct domprof_domain domain; /* IN */
+    uint64_t running_ns;          /* OUT */
+    uint64_t waiting_ns;          /* OUT: runnable, but without a CPU. */
+};
+
 struct domprof_request {
     uint32_t abi_version; /* IN. EACCES: not the sampler's; only CLOSE is still served. */
     uint32_t op;          /* IN */
@@ -217,6 +237,8 @@ struct domprof_request {
         struct domprof_xen_symbol xen_symbol;
         struct domprof_clock clock;
         struct domprof_node_range node_range;
+        struct domprof_status status;
+        struct domprof_domain_times domain_times;
         uint8_t pad[504];
     } u;
 };

@@ -160,8 +160,9 @@ struct domprof_stack_record {
 };
 
 /*
- * A timer or counter sample, and the start of an IBS one. A counter's value is
- * what it counted since its last sample, less the sampler's own part.
+ * A timer or counter sample, and the start of an IBS one. The timer's value is
+ * how many periods the sample stands for. A counter's is what it counted since
+ * its last sample, less the sampler's own part.
  */
 struct domprof_sample_record {
     struct domprof_record header;
@@ -169,17 +170,20 @@ struct domprof_sample_record {
     uint64_t ip;      /* Of the interrupted frame. */
 };
 
+/* In an IBS record's value: for how many of the hardware's periods it stands. */
+#define DOMPROF_IBS_STRIDE_SHIFT  16
+#define DOMPROF_IBS_STRIDE(value) ((value) >> DOMPROF_IBS_STRIDE_SHIFT & 0x7fffU)
+
 /* IbsOpRip is not valid, so the sample is at the frame's address and has the frame's mode. */
 #define DOMPROF_OP_AT_FRAME 0x80000000U
 
-/* value: that flag, and the low 16 bits of IbsOpData4. Registers that the processor lacks are zero.
- */
+/* value: those two, and the low 16 bits of IbsOpData4. Registers that the processor lacks are 0. */
 struct domprof_ibs_op_record {
     struct domprof_sample_record sample;
     uint64_t ctl, rip, data, data2, data3, dc_linear, dc_physical, branch_target;
 };
 
-/* value: the low half of IC_IBS_EXTD_CTL. */
+/* value: the stride, and the low 16 bits of IC_IBS_EXTD_CTL. */
 struct domprof_ibs_fetch_record {
     struct domprof_sample_record sample;
     uint64_t ctl, linear, physical;

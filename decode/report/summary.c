@@ -164,8 +164,8 @@ static void print_samples(struct output *output, const struct account *total)
     output_text(output, "\n");
     if (total->throttled)
         output_printf(output,
-                      "# Throttle: %" PRIu64
-                      " samples were throttled; `percent` weights them by their longer periods\n",
+                      "# Throttle: %" PRIu64 " samples were throttled (see --max-cost); `percent` "
+                      "weights them by their longer periods\n",
                       total->throttled);
 }
 

@@ -211,62 +211,6 @@ static void latency_filters_are_checked_again(void **state G_GNUC_UNUSED)
     assert_int_equal(fire(&record), POLL_SAMPLE);
 }
 
-#define TSC_HZ 3000000000U
-
-static uint64_t sample_cost_tsc;
-
-/* Runs a source for a second, and returns its interrupts. */
-static uint64_t run_for_a_second(struct pace *pace, uint64_t events_per_second, bool idles)
-{
-    static uint64_t tsc, cost_tsc;
-    uint64_t count = 0;
-
-    for (const uint64_t end_tsc = tsc + TSC_HZ; tsc < end_tsc; count++) {
-        tsc += (uint64_t)pace->period * TSC_HZ / events_per_second;
-        tsc += sample_cost_tsc;
-        cost_tsc += sample_cost_tsc;
-        pace_note_interrupt(pace, &(struct pace_clock){tsc, cost_tsc, idles ? tsc : 0});
-    }
-    return count;
-}
-
-static void a_short_period_is_throttled_and_recovers(void **state G_GNUC_UNUSED)
-{
-    struct pace pace;
-
-    pace_init(&pace, &(struct domprof_event){.period = 4096}, 4096, 0x7fffff0, TSC_HZ);
-    assert_in_range(run_for_a_second(&pace, TSC_HZ, false), 9000, DOMPROF_MAX_RATE_HZ + 100);
-    assert_true(pace.throttled);
-    run_for_a_second(&pace, 10000000, true);
-    assert_int_equal(pace.period, 4096);
-}
-
-static void a_rate_is_reached_but_idleness_does_not_shorten_the_period(void **state G_GNUC_UNUSED)
-{
-    struct pace pace;
-
-    pace_init(&pace, &(struct domprof_event){.rate_hz = 1000}, 4096, 0x7fffff0, TSC_HZ);
-    assert_in_range(run_for_a_second(&pace, TSC_HZ, false), 950, 1050);
-    for (int second = 0; second < 10; second++)
-        run_for_a_second(&pace, TSC_HZ / 100, true);
-    assert_in_range(pace.period, 2900000, 3100000);
-    run_for_a_second(&pace, TSC_HZ / 10, false);
-    assert_in_range(run_for_a_second(&pace, TSC_HZ / 10, false), 950, 1050);
-    assert_false(pace.throttled);
-}
-
-static void costly_samples_are_throttled_at_any_rate(void **state G_GNUC_UNUSED)
-{
-    struct pace pace;
-
-    sample_cost_tsc = TSC_HZ / 1000;
-    pace_init(&pace, &(struct domprof_event){.rate_hz = 900}, 4096, 0x7fffff0, TSC_HZ);
-    run_for_a_second(&pace, TSC_HZ, false);
-    assert_in_range(run_for_a_second(&pace, TSC_HZ, false), 240, 260);
-    assert_true(pace.throttled);
-    sample_cost_tsc = 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -275,9 +219,6 @@ int main(void)
         cmocka_unit_test(optional_registers_are_read_only_where_they_exist),
         cmocka_unit_test(errata_are_worked_around),
         cmocka_unit_test(latency_filters_are_checked_again),
-        cmocka_unit_test(a_short_period_is_throttled_and_recovers),
-        cmocka_unit_test(costly_samples_are_throttled_at_any_rate),
-        cmocka_unit_test(a_rate_is_reached_but_idleness_does_not_shorten_the_period),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -153,6 +153,18 @@ static void a_table_that_maps_itself_ends(void **state G_GNUC_UNUSED)
     assert_int_equal(word, ram[L4][0]);
 }
 
+static void a_walk_takes_no_more_than_its_limit(void **state G_GNUC_UNUSED)
+{
+    struct walk walk = {.root_frame = L4};
+    unsigned int reads = 0;
+
+    while (reads < 2 * WALK_MAX_FRAMES && walk_map(&walk, KERNEL_VA + reads % 2 * PAGE))
+        reads++;
+    walk_end(&walk);
+    assert_int_equal(reads, WALK_MAX_FRAMES - WALK_LEVELS);
+    assert_int_equal(frames_held, 0);
+}
+
 static void cr3_flags_do_not_change_the_root(void **state G_GNUC_UNUSED)
 {
     assert_int_equal(walk_cr3_frame(0x12344000), 0x12344);
@@ -272,6 +284,7 @@ int main(void)
         cmocka_unit_test_setup(large_pages_are_followed, build_guest),
         cmocka_unit_test_setup(what_is_not_mapped_ram_is_refused, build_guest),
         cmocka_unit_test_setup(a_table_that_maps_itself_ends, build_guest),
+        cmocka_unit_test_setup(a_walk_takes_no_more_than_its_limit, build_guest),
         cmocka_unit_test(cr3_flags_do_not_change_the_root),
         cmocka_unit_test_setup(the_task_is_found_from_either_gs_base, build_guest),
         cmocka_unit_test_setup(the_per_cpu_template_is_no_cpu, build_guest),

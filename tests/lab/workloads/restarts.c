@@ -21,9 +21,12 @@ static bool all_have_sampled(const struct sampler *sampler, uint32_t event_count
 
 static bool cycle(struct sampler *sampler, const struct events *events, GError **error)
 {
+    const struct session_sizes sizes = {.ring_pages = 1,
+                                        .cost_permille = DOMPROF_MAX_COST_PERMILLE};
     const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
 
-    if (!sampler_open_session(sampler, events, 1, 0, NULL, error) || !sampler_start(sampler, error))
+    if (!sampler_open_session(sampler, events, sizes, NULL, error) ||
+        !sampler_start(sampler, error))
         return false;
     while (!all_have_sampled(sampler, events->count)) {
         if (g_get_monotonic_time() > deadline_us)
