@@ -8,7 +8,7 @@
 #include "session.h"
 #include "vcpu.h"
 #include "walk.h"
-#include "xen-private.h"
+#include "xen-compat.h"
 
 /* The part of the caller's buffer that follows the request. */
 struct reply_data {
@@ -286,7 +286,7 @@ void control_hook(void)
 /* hypfs has no way to remove an entry. */
 void control_unhook(void)
 {
-    if ( !root_growth )
+    if ( SAMPLER_IS_BUILT_IN || !root_growth )
         return;
 
     write_lock(&hypfs_lock);

@@ -8,7 +8,7 @@
 
 #include "counter.h"
 #include "random.h"
-#include "xen-private.h"
+#include "xen-compat.h"
 
 #define SELECT_USER      (1UL << 16)
 #define SELECT_KERNEL    (1UL << 17)

@@ -2,9 +2,9 @@
 #include <asm/msr.h>
 
 #include "deliver.h"
+#include "hooks.h"
 #include "nmi.h"
 #include "vcpu.h"
-#include "xen-private.h"
 
 static DEFINE_RCU_READ_LOCK(session_read_lock);
 
@@ -138,11 +138,10 @@ static void cf_check on_softirq(void)
 
 void deliver_hook(void)
 {
-    next_handler = softirq_handlers[SAMPLER_SOFTIRQ];
-    softirq_handlers[SAMPLER_SOFTIRQ] = on_softirq;
+    hooks_wrap_softirq(SAMPLER_SOFTIRQ, on_softirq, &next_handler);
 }
 
 void deliver_unhook(void)
 {
-    softirq_handlers[SAMPLER_SOFTIRQ] = next_handler;
+    hooks_unwrap_softirq(SAMPLER_SOFTIRQ, on_softirq, next_handler);
 }

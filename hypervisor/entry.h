@@ -8,7 +8,7 @@
 
 #include "stage.h"
 
-/* For the load hook. */
+/* Once, before any session. */
 void entry_init(void);
 
 /* Sets the reason and the guest's frame. `mode` is that of `regs`. */

@@ -6,12 +6,11 @@
 #include <asm/io.h>
 #include <asm/msr.h>
 
-#include <irq_vectors.h>
-
 #include "deliver.h"
+#include "hooks.h"
 #include "nmi.h"
 #include "session.h"
-#include "xen-private.h"
+#include "xen-compat.h"
 
 #define SYSTEM_NMI_PORT    0x61
 #define SYSTEM_NMI_REASONS 0xc0
@@ -129,14 +128,32 @@ bool nmi_is_hooked(void)
     return ACCESS_ONCE(nmi_callback) == on_nmi;
 }
 
-/* Live patching has the slot now, and will put back what it has saved. */
 void nmi_hook(void)
 {
+    hooks_wrap_softirq(SCHEDULE_SOFTIRQ, on_schedule, &next_schedule);
+
+    /* Whoever is in the slot may be borrowing it, so there is no chaining. */
+    if ( SAMPLER_IS_BUILT_IN )
+        (void)cmpxchg(&nmi_callback, NULL, on_nmi);
+}
+
+void nmi_unhook(void)
+{
+    /* If a borrower puts on_nmi() back later, it finds nothing to do. */
+    if ( SAMPLER_IS_BUILT_IN )
+        (void)cmpxchg(&nmi_callback, on_nmi, NULL);
+
+    hooks_unwrap_softirq(SCHEDULE_SOFTIRQ, on_schedule, next_schedule);
+}
+
+/* Live patching has the slot now, and will put back what it has saved. */
+void nmi_enter_saved_slot(void)
+{
+    if ( SAMPLER_IS_BUILT_IN )
+        return;
+
     next_callback = saved_nmi_callback;
     saved_nmi_callback = on_nmi;
-
-    next_schedule = softirq_handlers[SCHEDULE_SOFTIRQ];
-    softirq_handlers[SCHEDULE_SOFTIRQ] = on_schedule;
 }
 
 static int cf_check disarm(const struct cpu_user_regs *regs, int cpu)
@@ -173,12 +190,14 @@ static void disarm_all_cpus(void)
     set_nmi_callback(borrower);
 }
 
-void nmi_unhook(void)
+void nmi_leave_saved_slot(void)
 {
+    if ( SAMPLER_IS_BUILT_IN )
+        return;
+
     if ( session_has_nmi_sources() )
         disarm_all_cpus();
 
-    softirq_handlers[SCHEDULE_SOFTIRQ] = next_schedule;
     if ( saved_nmi_callback == on_nmi )
         saved_nmi_callback = next_callback;
 }

@@ -5,9 +5,13 @@
 
 #include <xen/types.h>
 
-/* For the load and unload hooks. Unhooking stops the sources of every CPU. */
+/* For hooks.c. */
 void nmi_hook(void);
 void nmi_unhook(void);
+
+/* For the load and unload hooks. Leaving stops the sources of every CPU. */
+void nmi_enter_saved_slot(void);
+void nmi_leave_saved_slot(void);
 
 /* False if something, such as xenoprof, has taken the slot without chaining. */
 bool nmi_is_hooked(void);

@@ -11,17 +11,16 @@
 #include <xen/livepatch_payload.h>
 
 #include "control.h"
-#include "deliver.h"
 #include "entry.h"
+#include "hooks.h"
 #include "nmi.h"
 #include "session.h"
 
 static void cf_check load(void)
 {
     entry_init();
-    deliver_hook();
-    timer_source_hook();
-    nmi_hook();
+    hooks_install();
+    nmi_enter_saved_slot();
     control_hook();
 }
 LIVEPATCH_LOAD_HOOK(load)
@@ -29,9 +28,8 @@ LIVEPATCH_LOAD_HOOK(load)
 static void cf_check unload(void)
 {
     control_unhook();
-    nmi_unhook();
+    nmi_leave_saved_slot();
     session_abandon();
-    timer_source_unhook();
-    deliver_unhook();
+    hooks_remove();
 }
 LIVEPATCH_UNLOAD_HOOK(unload)

@@ -7,8 +7,10 @@
 #include <xen/vmap.h>
 
 #include "deliver.h"
+#include "hooks.h"
 #include "nmi.h"
 #include "session.h"
+#include "xen-compat.h"
 
 #define CHECK_PERIOD MILLISECS(100)
 
@@ -95,13 +97,11 @@ static int check_config(const struct domprof_open *open)
     return rc;
 }
 
-int session_open(const struct domprof_open *open)
+static int create_session(const struct domprof_open *open)
 {
     struct session *new;
     int rc;
 
-    if ( session )
-        return -EBUSY;
     if ( !layouts_match() )
         return DOMPROF_REFUSED_LAYOUT;
 
@@ -123,6 +123,21 @@ int session_open(const struct domprof_open *open)
     session = new;
 
     return 0;
+}
+
+int session_open(const struct domprof_open *open)
+{
+    int rc;
+
+    if ( session )
+        return -EBUSY;
+
+    hooks_install();
+    rc = create_session(open);
+    if ( rc && SAMPLER_IS_BUILT_IN )
+        hooks_remove();
+
+    return rc;
 }
 
 /* The next three run on the sampled CPU, with interrupts off. */
@@ -171,6 +186,7 @@ static void check_this_cpu(struct sampled_cpu *sampled)
     /* NMIs that a filter rejects cost too, and raise no softirq. */
     deliver_charge(sampled);
 
+    hooks_install();
     if ( nmi_must_rest() )
         nmi_sources_stop(&sampled->nmi);
     else
@@ -387,6 +403,9 @@ void session_close(void)
 
     /* RCU does not wait for an interrupt handler on a sleeping CPU. */
     on_each_cpu(wait_for_handlers, NULL, 1);
+
+    if ( SAMPLER_IS_BUILT_IN )
+        hooks_remove();
 }
 
 bool session_has_nmi_sources(void)

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <asm/msr.h>
 
-#include <irq_vectors.h>
-
 #include "random.h"
 #include "session.h"
 #include "vcpu.h"
-#include "xen-private.h"
+#include "xen-compat.h"
 
 #define RETRY_DELAY MICROSECS(20)
 
@@ -40,7 +38,7 @@ static void take_sample(struct timer_source *source, struct stage *stage,
     stage->cost_tsc += rdtsc() - start_tsc;
 }
 
-static void cf_check on_apic_timer(struct cpu_user_regs *regs)
+static void cf_check on_apic_timer(APIC_HANDLER_PARAMETERS)
 {
     struct sampled_cpu *sampled = session_this_cpu();
 
@@ -49,10 +47,10 @@ static void cf_check on_apic_timer(struct cpu_user_regs *regs)
     {
         sampled->timer_source.due = false;
         take_sample(&sampled->timer_source, &sampled->ring.stages[STAGE_IRQ],
-                    regs);
+                    APIC_HANDLER_FRAME);
     }
 
-    next_handler(regs);
+    next_handler(APIC_HANDLER_ARGUMENTS);
 }
 
 /*
@@ -150,11 +148,19 @@ void timer_source_check(struct timer_source *source)
 
 void timer_source_hook(void)
 {
-    next_handler = direct_apic_vector[LOCAL_TIMER_VECTOR];
-    direct_apic_vector[LOCAL_TIMER_VECTOR] = on_apic_timer;
+    apic_handler_t *handler =
+        ACCESS_ONCE(direct_apic_vector[LOCAL_TIMER_VECTOR]);
+
+    if ( handler == on_apic_timer )
+        return;
+
+    next_handler = handler;
+    smp_wmb();
+    ACCESS_ONCE(direct_apic_vector[LOCAL_TIMER_VECTOR]) = on_apic_timer;
 }
 
 void timer_source_unhook(void)
 {
-    direct_apic_vector[LOCAL_TIMER_VECTOR] = next_handler;
+    (void)cmpxchg(&direct_apic_vector[LOCAL_TIMER_VECTOR], on_apic_timer,
+                  next_handler);
 }

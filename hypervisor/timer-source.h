@@ -28,7 +28,7 @@ struct timer_source {
     uint64_t rearm_cost_tsc;
 };
 
-/* For the load and unload hooks. */
+/* For hooks.c. */
 void timer_source_hook(void);
 void timer_source_unhook(void);
 

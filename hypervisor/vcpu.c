@@ -9,7 +9,7 @@
 #include "entry.h"
 #include "vcpu.h"
 #include "walk.h"
-#include "xen-private.h"
+#include "xen-compat.h"
 
 static uint16_t mode_of_cpl(unsigned int cpl)
 {

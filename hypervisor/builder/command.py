@@ -8,11 +8,10 @@ import signal
 import tempfile
 from pathlib import Path
 
-from . import cache, clang, debian, host, payload, rebuild, source
+from . import cache, clang, debian, frames, host, payload, rebuild, source
 from .image import Image
 from .system import BuildError, require_tools, say
 
-SUPPORTED_XEN = "4.17"
 DEFAULT_OUTPUT = Path("/var/lib/domprof/payloads")
 
 
@@ -36,12 +35,18 @@ def _parse_arguments():
                         help="the image's config (default: the one beside it)")
     parser.add_argument("--source", metavar="DIR", type=Path,
                         help="the image's source tree, which is only read (default: Debian's)")
+    parser.add_argument("--built-in", metavar="XEN_SYMS", type=Path,
+                        help="for a Xen with CONFIG_DOMPROF: write only DIR/BUILD_ID.frames, for "
+                             "this xen-syms and its xen.gz, or for its xen.efi given with --xen")
     parser.add_argument("-o", "--output", metavar="DIR", type=Path,
                         help=f"where the payload goes (default: {DEFAULT_OUTPUT})")
     parser.add_argument("--compile-commands", metavar="FILE", type=Path,
                         help="write a compile_commands.json for clang-tidy; "
                              "a payload is then built only if -o is given")
     arguments = parser.parse_args()
+    if arguments.built_in and any((arguments.package, arguments.config, arguments.source,
+                                   arguments.compile_commands)):
+        parser.error("--built-in goes only with --xen and -o")
     if not arguments.output and not arguments.compile_commands:
         arguments.output = DEFAULT_OUTPUT
     return arguments
@@ -52,12 +57,14 @@ def _choose_image(arguments):
         image = Image(debian.packaged_image(arguments.package))
     else:
         image = Image(arguments.xen) if arguments.xen else host.running_image()
-    if image.version != SUPPORTED_XEN:
-        raise BuildError(f"{image.path} is Xen {image.version}, and the sampler supports only "
-                         f"Xen {SUPPORTED_XEN}. Boot that version, as Debian 12 ships it.")
+    source.check_version(image.version, image.path)
+    if frames.BUILT_IN_FUNCTION in image.offset_of:
+        raise BuildError(f"{image.path} has the sampler built in, and needs no payload. "
+                         "For `record -g`, name its xen-syms with --built-in.")
     if "livepatch_op" not in image.offset_of:
         raise BuildError(f"{image.path} was built without CONFIG_LIVEPATCH, so it cannot load "
-                         "the sampler. Boot a Xen that has it, such as Debian's.")
+                         "the sampler. Boot a Xen that has it, such as Debian's, or build the "
+                         "sampler into Xen with add-to-xen.")
     return image
 
 
@@ -105,6 +112,15 @@ def _publish(path, data):
         partial.unlink(missing_ok=True)
 
 
+def write_built_in_frames(arguments):
+    require_tools("gcc", "ld", "nm", "objcopy", "objdump")
+    image = Image(arguments.xen or arguments.built_in)
+    _check_writable(arguments.output)
+    path = arguments.output / f"{image.build_id.hex()}.frames"
+    _publish(path, frames.for_built_in(arguments.built_in, image))
+    print(path)
+
+
 def build(arguments):
     image = _choose_image(arguments)
     config = _read_config(arguments.config or host.config_beside(image))
@@ -123,8 +139,8 @@ def build(arguments):
         _publish(arguments.compile_commands, clang.compile_commands(xen))
     if arguments.output:
         path = arguments.output / f"{image.build_id.hex()}.livepatch"
-        sampler, frames = payload.build(xen, image)
-        _publish(path.with_suffix(".frames"), frames)
+        sampler, its_frames = payload.build(xen, image)
+        _publish(path.with_suffix(".frames"), its_frames)
         _publish(path, sampler)
         print(path)
 
@@ -132,7 +148,7 @@ def build(arguments):
 def main():
     arguments = _parse_arguments()
     try:
-        build(arguments)
+        (write_built_in_frames if arguments.built_in else build)(arguments)
     except BuildError as error:
         say(error)
         return 1

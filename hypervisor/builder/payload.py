@@ -13,6 +13,8 @@ BUILDER = Path(__file__).resolve().parent
 SAMPLER = BUILDER.parent
 INCLUDE = SAMPLER.parent / "include"
 PREFIX = "domprof_"
+PAYLOAD_ONLY = "payload.c"
+BUILT_IN_ONLY = "built-in.c"
 
 REFUSED_SECTIONS = {
     ".bss.percpu": "has per-CPU variables, for which Xen has no room after boot. "
@@ -37,8 +39,8 @@ class ObjectFile(NamedTuple):
     undefined: set
 
 
-def sources():
-    found = sorted(SAMPLER.glob("*.c"))
+def sources(without=None):
+    found = sorted(path for path in SAMPLER.glob("*.c") if path.name != without)
     if not found:
         raise BuildError(f"the sampler's source is missing from {SAMPLER}. Reinstall domprof.")
     return found
@@ -95,7 +97,8 @@ def build(xen, shipped):
 
     def produce(folder, _log):
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            objects = list(pool.map(lambda source: _compile(source, xen, folder), sources()))
+            objects = list(pool.map(lambda source: _compile(source, xen, folder),
+                                    sources(without=BUILT_IN_ONLY)))
         _rename_symbols(objects, shipped, xen)
         parts = [obj.path for obj in objects] + [_assemble_notes(shipped.build_id, folder)]
         run(["ld", "-r", "--build-id=sha1", "--strip-debug", "-o", folder / "payload", *parts],

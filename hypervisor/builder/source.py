@@ -11,6 +11,8 @@ from .system import BuildError
 
 TOP_FILE = "Config.mk"
 FOLDERS = ("config", "xen")
+# Only versions that the lab has run.
+SUPPORTED_VERSIONS = ("4.17", "4.20")
 PRODUCTS = (".o", ".a")
 
 
@@ -26,10 +28,27 @@ def _files(tree):
     return sorted(names)
 
 
-def check(tree):
+def check_version(number, where):
+    if number not in SUPPORTED_VERSIONS:
+        raise BuildError(f"{where} is Xen {number}, and the sampler supports only Xen "
+                         f"{' and '.join(SUPPORTED_VERSIONS)}. Use one of those; Debian 12 and 13 "
+                         "ship them.")
+
+
+def version(tree):
+    """Such as "4.17"."""
+    makefile = (tree / "xen/Makefile").read_text(errors="replace")
+    return ".".join(re.findall(r"(?m)^export XEN_(?:SUB)?VERSION\s*=\s*(\d+)", makefile)) or "?"
+
+
+def check_is_tree(tree, advice):
     if not (tree / TOP_FILE).is_file() or not (tree / "xen/Makefile").is_file():
         raise BuildError(f"{tree} is not a Xen source tree. "
-                         f"Give --source the folder that holds {TOP_FILE} and xen/.")
+                         f"{advice} the folder that holds {TOP_FILE} and xen/.")
+
+
+def check(tree):
+    check_is_tree(tree, "Give --source")
 
     # The sampler frees its memory in RCU callbacks, which must not outlive its code.
     livepatch = (tree / "xen/common/livepatch.c").read_text(errors="replace")
