@@ -8,7 +8,6 @@
 #include "decode/unwind/rule_cache.h"
 
 #define PAYLOAD_SUFFIX ".livepatch"
-#define WAY_OUT        "run domprof-build-payload again"
 
 #define WORD_BYTES ((int32_t)sizeof(uint64_t))
 #define CALL_BYTES 5
@@ -95,22 +94,16 @@ static uint64_t value_of(const struct xen_frames *frames, const char *symbol)
     return GPOINTER_TO_SIZE(g_hash_table_lookup(frames->values, symbol));
 }
 
-static bool load(struct xen_frames *frames, const char *payload_path, GError **error)
+static bool load(struct xen_frames *frames, const char *path, const char *build_id,
+                 const char *way_out, GError **error)
 {
-    const size_t suffix_length =
-        g_str_has_suffix(payload_path, PAYLOAD_SUFFIX) ? strlen(PAYLOAD_SUFFIX) : 0;
-    g_autofree char *path =
-        g_strdup_printf("%.*s.frames", (int)(strlen(payload_path) - suffix_length), payload_path);
-    g_autoptr(ElfFile) payload = elf_file_open(payload_path, error);
     g_autoptr(GError) cause = NULL;
 
-    if (!payload)
-        return false;
     frames->file = elf_file_open(path, &cause);
     if (!frames->file)
-        return failure(error, "%s: " WAY_OUT, cause->message);
-    if (g_strcmp0(frames->file->build_id, payload->build_id) != 0)
-        return failure(error, "%s belongs to another build of the sampler: " WAY_OUT, path);
+        return failure(error, "%s: %s", cause->message, way_out);
+    if (g_strcmp0(frames->file->build_id, build_id) != 0)
+        return failure(error, "%s belongs to another build of the sampler: %s", path, way_out);
 
     read_symbols(frames);
     frames->cfi = cfi_table_new(frames->file);
@@ -120,22 +113,44 @@ static bool load(struct xen_frames *frames, const char *payload_path, GError **e
     frames->sampler_text = value_of(frames, "sampler_text");
     frames->sampler_bytes = value_of(frames, "sampler_text_end") - frames->sampler_text;
     if (!frames->cfi || !frames->text_va || !frames->text_end_va || !frames->info_bytes)
-        return failure(error, "%s is damaged: " WAY_OUT, path);
+        return failure(error, "%s is damaged: %s", path, way_out);
     return true;
 }
 
-struct xen_frames *xen_frames_open(const char *payload_path, GError **error)
+static struct xen_frames *open_file(const char *path, const char *build_id, const char *way_out,
+                                    GError **error)
 {
     struct xen_frames *frames = g_new0(struct xen_frames, 1);
 
     frames->rules = rule_cache_new(compile_rule, frames);
     frames->symbols = symtab_new();
     frames->values = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!load(frames, payload_path, error)) {
+    if (!load(frames, path, build_id, way_out, error)) {
         xen_frames_free(frames);
         return NULL;
     }
     return frames;
+}
+
+struct xen_frames *xen_frames_open(const char *payload_path, GError **error)
+{
+    const size_t suffix_length =
+        g_str_has_suffix(payload_path, PAYLOAD_SUFFIX) ? strlen(PAYLOAD_SUFFIX) : 0;
+    g_autofree char *path =
+        g_strdup_printf("%.*s.frames", (int)(strlen(payload_path) - suffix_length), payload_path);
+    g_autoptr(ElfFile) payload = elf_file_open(payload_path, error);
+
+    return payload ? open_file(path, payload->build_id, "run domprof-build-payload again", error)
+                   : NULL;
+}
+
+struct xen_frames *xen_frames_open_built_in(const char *folder, const char *xen_build_id,
+                                            GError **error)
+{
+    g_autofree char *path = g_strdup_printf("%s/%s.frames", folder, xen_build_id);
+
+    return open_file(path, xen_build_id,
+                     "run domprof-build-payload --built-in with the running Xen's xen-syms", error);
 }
 
 void xen_frames_free(struct xen_frames *frames)

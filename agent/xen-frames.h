@@ -13,6 +13,10 @@ struct xen_frames;
 
 struct xen_frames *xen_frames_open(const char *payload_path, GError **error);
 
+/* For a Xen with the sampler built in, which has no payload: FOLDER/BUILD_ID.frames. */
+struct xen_frames *xen_frames_open_built_in(const char *folder, const char *xen_build_id,
+                                            GError **error);
+
 /* Accepts NULL. */
 void xen_frames_free(struct xen_frames *frames);
 

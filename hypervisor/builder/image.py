@@ -19,6 +19,7 @@ PT_LOAD = 1
 PT_NOTE = 4
 GNU_BUILD_ID_NOTE = re.compile(rb"\x04\0\0\0(.)\0\0\0\x03\0\0\0GNU\0", re.DOTALL)
 CODEVIEW_ID_BYTES = 16
+COFF_SYMBOL_BYTES = 18
 
 # The first instruction of a function that returns a constant, after an optional endbr64
 # and frame set-up: "mov $n, %eax" or "lea string(%rip), %rax".
@@ -87,13 +88,17 @@ class Image:
 
     def _load_pe(self, data):
         (header,) = struct.unpack_from("<I", data, 0x3C)
-        count, optional_size = struct.unpack_from("<6xH12xH", data, header)
+        count, symbols, symbol_count, optional_size = struct.unpack_from("<6xH4xIIH", data, header)
+        long_names = symbols + symbol_count * COFF_SYMBOL_BYTES
         table = header + 24 + optional_size
         build_id = None
         for i in range(count):
             name, size, address, file_size, position = struct.unpack_from(
                 "<8sIIII", data, table + i * 40)
-            if file_size:
+            # Xen never reads its debug information, which names the folder of the build.
+            is_debug = name.startswith(b"/") and data.startswith(
+                b".debug_", long_names + int(name[1:].rstrip(b"\0")))
+            if file_size and not is_debug:
                 self._place(address, data, position, min(size, file_size))
             if name == b".buildid":
                 # Xen reports these bytes as they lie; objdump swaps them like a GUID's.

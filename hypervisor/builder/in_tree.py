@@ -84,8 +84,6 @@ def _our_files():
 
 
 def add(tree):
-    source.check_is_tree(tree, "Name")
-    source.check_version(source.version(tree), tree)
     xen = tree / "xen"
     wanted = {xen / name: _with_addition(xen / name, line, addition)
               for name, line, addition in ADDITIONS}
@@ -107,8 +105,11 @@ def main():
                     "Then build Xen with CONFIG_DOMPROF=y.")
     parser.add_argument("tree", metavar="XEN_TREE", type=Path,
                         help=f"the folder that holds {source.TOP_FILE} and xen/")
+    tree = parser.parse_args().tree
     try:
-        add(parser.parse_args().tree)
+        source.check_is_tree(tree, "Name")
+        source.check_version(source.version(tree), tree)
+        add(tree)
     except BuildError as error:
         print(f"add-to-xen: {error}", file=sys.stderr)
         return 1

@@ -145,6 +145,19 @@ static void a_missing_stale_or_damaged_file_is_refused(G_GNUC_UNUSED void **stat
     assert_refused("damaged");
 }
 
+static void a_built_in_sampler_s_file_goes_by_xen_s_build_id(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(GError) error = NULL;
+
+    program_output("cp x.frames abcd.frames && cp x.frames 12.frames");
+    xen_frames_free(frames);
+    frames = xen_frames_open_built_in(".", "abcd", NULL);
+    assert_non_null(frames);
+    assert_null(xen_frames_open_built_in(".", "12", &error));
+    assert_contains(error->message, "another build");
+    assert_contains(error->message, "--built-in");
+}
+
 #define XEN_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -155,6 +168,7 @@ int main(void)
         XEN_TEST(assembly_that_pushes_is_passed),
         XEN_TEST(the_sampler_is_known_once_it_is_placed),
         XEN_TEST(a_missing_stale_or_damaged_file_is_refused),
+        XEN_TEST(a_built_in_sampler_s_file_goes_by_xen_s_build_id),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
