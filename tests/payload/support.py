@@ -13,10 +13,15 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(CHECKOUT / "hypervisor"))
+sys.path.append(str(CHECKOUT / "tests/lab"))
 
 from builder import debian
 
 PACKAGE = "xen-hypervisor-4.17-amd64"
+
+# What agent/xen-frames.c looks for.
+NAMES_FOR_UNWINDING = {"_stext", "_etext", "cpu_info_size", "sampler_text", "sampler_text_end",
+                       "idle_loop", "create_bounce_frame", "clear_page_sse2", "__x86_return_thunk"}
 
 PROLOGUE = """\
 #include <xen/lib.h>

@@ -71,8 +71,11 @@ class BadInput(BuilderTest):
         image = Image(shipped(".gz"))
         offset = image.offset_of["xen_minor_version"]
         code = image.memory[offset:offset + 32]
-        self.refuse_image("is Xen 4.20, and the sampler supports only Xen 4.17",
-                          self.changed_elf(code, code.replace(b"\xb8\x11", b"\xb8\x14")))
+        self.refuse_image("is Xen 4.21, and the sampler supports only Xen 4.17 and 4.20",
+                          self.changed_elf(code, code.replace(b"\xb8\x11", b"\xb8\x15")))
+
+    def test_built_in_frames_for_a_xen_without_the_sampler(self):
+        self.assert_refused("without CONFIG_DOMPROF", "--built-in", shipped(".gz"))
 
     def test_image_without_a_debian_version(self):
         version = Image(shipped(".gz")).returned_string("xen_compile_system_version").encode()

@@ -7,7 +7,8 @@ import shutil
 import unittest
 import uuid
 
-from support import PACKAGE, PROLOGUE, BuilderTest, load_hook, output_of, shipped
+from support import (NAMES_FOR_UNWINDING, PACKAGE, PROLOGUE, BuilderTest, load_hook, output_of,
+                     shipped)
 
 from builder.image import OFFSET_MASK, Image
 
@@ -85,10 +86,7 @@ class Contents(BuilderTest):
             self.assertLessEqual({value_of["do_softirq"], value_of["domprof_load"]}, starts)
             self.assertEqual(value_of["do_softirq"] & OFFSET_MASK,
                              Image(shipped(suffix)).offset_of["do_softirq"])
-            # What agent/xen-frames.c looks for.
-            self.assertLessEqual({"_stext", "_etext", "cpu_info_size", "sampler_text",
-                                  "sampler_text_end", "idle_loop", "create_bounce_frame",
-                                  "clear_page_sse2", "__x86_return_thunk"}, set(value_of))
+            self.assertLessEqual(NAMES_FOR_UNWINDING, set(value_of))
 
     def test_only_a_change_gives_a_new_payload(self):
         header = self.share / "include/number.h"
