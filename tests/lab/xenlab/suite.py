@@ -27,6 +27,13 @@ def _with_dependencies(packages, suite):
     return re.findall(r"(?m)^Inst (\S+)", plan)
 
 
+def newest_xen_package(suite):
+    listing = apt._apt("apt-cache", "search", "--names-only", "^xen-hypervisor-[0-9.]+-amd64$",
+                       codename=suite)
+    return max(re.findall(r"(?m)^\S+", listing),
+               key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+
+
 def root(suite):
     wanted = sorted({package for name in PACKAGE_LISTS[suite]
                      for package in (CHECKOUT / name).read_text().split()})
@@ -37,6 +44,9 @@ def root(suite):
             (folder / "usr/bin" / name).symlink_to(target)
         for unused in ("doc", "locale", "man"):
             shutil.rmtree(folder / "usr/share" / unused)
+        if suite == "sid":  # It calls itself by the name of the next release.
+            release = folder / "usr/lib/os-release"
+            release.write_text(re.sub(r"(?m)^(VERSION_CODENAME=).*", r"\1sid", release.read_text()))
         (folder / "sources").mkdir()
         (folder / "sources" / f"{suite}.list").write_text(apt._sources(suite))
 
