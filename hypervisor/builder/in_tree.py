@@ -15,7 +15,7 @@ KCONFIG = """\
 # SPDX-License-Identifier: GPL-2.0-only
 config DOMPROF
 	bool "domprof's sampler"
-	depends on X86 && HYPFS && PV && HVM
+	depends on X86 && HYPFS && PV && {svm}
 	help
 	  Lets dom0 profile Xen and all guests with domprof, through the
 	  hypfs entry /domprof. It hooks nothing until a recording starts.
@@ -75,19 +75,21 @@ def _with_addition(path, line, addition):
     return text[:found[0].end()] + addition + text[found[0].end():]
 
 
-def _our_files():
+def _our_files(xen):
+    has_svm_option = "config AMD_SVM\n" in (xen / "arch/x86/Kconfig").read_text()
     sources = payload.sources(without=payload.PAYLOAD_ONLY)
     copies = [*sources, *payload.SAMPLER.glob("*.h"), *payload.INCLUDE.glob("*.h")]
     objects = " ".join(f"{path.stem}.o" for path in sources)
     return {path.name: path.read_text() for path in copies} | {
-        "Kconfig": KCONFIG, "Makefile": MAKEFILE.format(objects=objects)}
+        "Kconfig": KCONFIG.format(svm="AMD_SVM" if has_svm_option else "HVM"),
+        "Makefile": MAKEFILE.format(objects=objects)}
 
 
 def add(tree):
     xen = tree / "xen"
     wanted = {xen / name: _with_addition(xen / name, line, addition)
               for name, line, addition in ADDITIONS}
-    wanted |= {xen / FOLDER / name: text for name, text in _our_files().items()}
+    wanted |= {xen / FOLDER / name: text for name, text in _our_files(xen).items()}
 
     (xen / FOLDER).mkdir(exist_ok=True)
     for stale in set((xen / FOLDER).glob("*.[ch]")) - set(wanted):
