@@ -19,6 +19,7 @@ FUZZ_COMPILE = mkdir -p $(@D) && $(FUZZ_CC) $(1) $(PROJECT_FLAGS) $(FUZZ_CFLAGS)
                -Wno-missing-field-initializers $(FUZZ_COVERAGE) -MMD -MP -c -o $@ $<
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
 FUZZ_SHIM := -Itests/shim -fno-strict-aliasing
+FUZZ_OPTIONS_recording := -close_fd_mask=3
 FUZZ_LIMITS := -timeout=10 -rss_limit_mb=1024 -malloc_limit_mb=256
 
 $(FUZZ)/obj/%.o: %.c
@@ -37,6 +38,7 @@ $(FUZZ)/obj/$(1)/%.o: %.c
 $(FUZZ)/$(1): $(patsubst %.c,$(FUZZ)/obj/$(1)/%.o,tests/fuzz/$(1).c $(FUZZ_SRCS_$(1))) \
               $(FUZZ)/libfuzzed.a
 	$$(FUZZ_CC) $$(FUZZ_CFLAGS) $$(FUZZ_EXTRA) -fsanitize=fuzzer -Wl,--as-needed -o $$@ $$^ \
+	    -l:libopcodes.a -l:libbfd.a -l:libsframe.a -lz \
 	    $$(call pkg_libs,$$(DECODE_PKGS) $$(AGENT_PKGS) $$(TEST_PKGS)) -lm
 endef
 $(foreach name,$(FUZZ_TARGETS),$(eval $(call fuzz_target,$(name))))
@@ -44,7 +46,8 @@ $(foreach name,$(FUZZ_TARGETS),$(eval $(call fuzz_target,$(name))))
 # $(call fuzz_run,CORPUS,OPTIONS). A target writes its seeds to $FUZZ_SEEDS as it starts. Without
 # G_SLICE, GLib would hide its small blocks from ASan.
 fuzz_run = mkdir -p $(1) $(FUZZ)/findings; \
-    if FUZZ_SEEDS=$(1) G_SLICE=always-malloc G_DEBUG=fatal-criticals \
+    if FUZZ_SEEDS=$(1) G_SLICE=always-malloc G_DEBUG=fatal-criticals TMPDIR=/dev/shm \
+        ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=8 \
         UBSAN_OPTIONS=print_stacktrace=1 $< $(FUZZ_LIMITS) $(FUZZ_OPTIONS_$*) $(2) \
         -artifact_prefix=$(FUZZ)/findings/$*- $(1) >$<.log 2>&1; \
     then echo "$*: $$(grep -a 'DONE  *cov' $<.log)"; \

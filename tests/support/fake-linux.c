@@ -111,7 +111,7 @@ static void add(GArray *symbols, uint64_t va, const char *name)
     g_array_append_val(symbols, symbol);
 }
 
-static void add_code_symbols(GArray *symbols, uint64_t text_va)
+static void add_code_symbols(GArray *symbols, uint64_t text_va, uint64_t function_count)
 {
     g_autofree char *long_name = g_strnfill(200, 't');
 
@@ -132,7 +132,7 @@ static void add_code_symbols(GArray *symbols, uint64_t text_va)
     add(symbols, text_va + FAKE_ALIASES + 0x50, long_name);
     add(symbols, text_va + FAKE_ALIASES + 0x60, "t" FAKE_LONG_TOKEN "user");
     add(symbols, text_va + FAKE_ENTRY, "Tentry_SYSCALL_64");
-    for (uint64_t i = 0; i < FAKE_FUNCTION_COUNT; i++) {
+    for (uint64_t i = 0; i < function_count; i++) {
         g_autofree char *name = g_strdup_printf("tfunction_%" G_GUINT64_FORMAT, i);
 
         add(symbols, text_va + FAKE_FUNCTIONS + i * FAKE_FUNCTION_SIZE, name);
@@ -212,7 +212,8 @@ static void write_symbols(struct fake_linux *guest, const struct fake_linux_opti
     g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(struct fake_symbol));
 
     g_array_set_clear_func(symbols, clear_symbol);
-    add_code_symbols(symbols, guest->text_va);
+    add_code_symbols(symbols, guest->text_va,
+                     options->with_few_functions ? FAKE_FEW_FUNCTIONS : FAKE_FUNCTION_COUNT);
     if (!options->without_data_symbols)
         add_data_symbols(symbols, guest, options->layout);
     if (!options->without_data_symbols && !options->without_btf)
@@ -227,6 +228,10 @@ static void write_symbols(struct fake_linux *guest, const struct fake_linux_opti
     g_assert(table->len <= FAKE_NOTES - FAKE_KALLSYMS);
     memcpy(guest->image + FAKE_KALLSYMS, table->data, table->len);
     guest->kallsyms_size = table->len;
+
+    /* A small table can lie between the search's probes, so something must look like offsets. */
+    for (uint32_t i = 0; options->with_few_functions && i < 64; i++)
+        ((uint32_t *)(guest->image + FAKE_KALLSYMS - 0x10000))[i] = i;
 }
 
 static void write_data(struct fake_linux *guest)

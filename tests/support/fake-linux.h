@@ -12,6 +12,7 @@
 #define FAKE_FUNCTIONS      0x1000 /* function_0, function_1 and so on. */
 #define FAKE_FUNCTION_SIZE  0x20
 #define FAKE_FUNCTION_COUNT 17000
+#define FAKE_FEW_FUNCTIONS  2100
 #define FAKE_CODE_END       0xa0000
 #define FAKE_RODATA         0x200000
 #define FAKE_KALLSYMS       0x240000
@@ -57,8 +58,9 @@ struct fake_linux_options {
     bool without_btf;
     bool cyclic_task;
     bool with_processes;
-    uint32_t user_regs; /* For the kernel to name, if not 0. */
-    uint64_t btf_size;  /* To claim, if not 0. */
+    bool with_few_functions; /* Quicker to learn. */
+    uint32_t user_regs;      /* For the kernel to name, if not 0. */
+    uint64_t btf_size;       /* To claim, if not 0. */
 };
 
 struct fake_linux {

@@ -1,23 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tests/support/fuzzing.h"
 
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
+
+#include "decode/recording/recording.h"
+#include "decode/symbols/elf_file.h"
+
+static char *scratch;
+
+void fuzz_write_file(const char *path, const void *data, size_t size)
+{
+    GError *error = NULL;
+
+    g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0644, &error);
+    g_assert_no_error(error);
+}
 
 void fuzz_seed(const void *data, size_t size)
 {
     static unsigned count;
     const char *folder = g_getenv("FUZZ_SEEDS");
+    g_autofree char *path = folder ? g_strdup_printf("%s/seed-%u", folder, count++) : NULL;
 
-    if (!folder)
-        return;
-
-    g_autofree char *path = g_strdup_printf("%s/seed-%u", folder, count++);
-    g_autoptr(GError) error = NULL;
-
-    if (!g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0644, &error))
-        g_error("%s", error->message);
+    if (path)
+        fuzz_write_file(path, data, size);
 }
 
 struct fuzz_input fuzz_take_part(struct fuzz_input *input, size_t size)
@@ -51,17 +62,100 @@ void fuzz_put_number(GByteArray *seed, uint64_t number, size_t size)
     g_byte_array_append(seed, (const uint8_t *)&number, size);
 }
 
-struct fuzz_file fuzz_file_new(void)
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
 {
-    struct fuzz_file file = {.fd = memfd_create("fuzz", MFD_CLOEXEC)};
-
-    g_assert(file.fd >= 0);
-    g_snprintf(file.path, sizeof(file.path), "/proc/self/fd/%d", file.fd);
-    return file;
+    return remove(path);
 }
 
-void fuzz_file_set(const struct fuzz_file *file, const void *data, size_t size)
+static void remove_scratch(void)
 {
-    if (ftruncate(file->fd, (off_t)size) != 0 || pwrite(file->fd, data, size, 0) != (ssize_t)size)
-        g_error("cannot fill %s", file->path);
+    nftw(scratch, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *fuzz_scratch(void)
+{
+    if (!scratch) {
+        scratch = g_dir_make_tmp("domprof-fuzz-XXXXXX", NULL);
+        g_assert(scratch);
+        atexit(remove_scratch);
+        /* Inputs name build-ids, which must reach no server. */
+        g_unsetenv("DEBUGINFOD_URLS");
+        /* Clearing huge pages would take most of a run's time. */
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    }
+    return scratch;
+}
+
+const char *fuzz_path(const char *name)
+{
+    g_autofree char *path = g_build_filename(fuzz_scratch(), name, NULL);
+
+    return g_intern_string(path);
+}
+
+static const char library_source[] =
+    "#ifdef DEBUG_FRAME\n.cfi_sections .debug_frame\n#endif\n"
+    "#ifdef __i386__\n#define W 4\n#define BP 5\n#define IP 8\n"
+    "#else\n#define W 8\n#define BP 6\n#define IP 16\n#endif\n"
+    "#define F(name) .globl name; .type name,@function; .size name,16; .balign 16; name:\n"
+    "F(leaf) .cfi_startproc; nop; .cfi_def_cfa_offset 2*W; .cfi_offset BP, -2*W; nop\n"
+    ".cfi_remember_state; .cfi_restore BP; nop; .cfi_restore_state; .skip 9; .cfi_endproc\n"
+    "F(_ZN1a6framedEv) .cfi_startproc; .cfi_personality 0x1b, 1f; .cfi_lsda 0x1b, 1f\n"
+    "1: .cfi_def_cfa BP, 2*W; .cfi_offset BP, -2*W; call elsewhere@PLT; .cfi_endproc\n"
+    "F(realigned) .cfi_startproc; .cfi_escape 0x0f, 3, 0x70+BP, 0x80-W, 0x06\n"
+    ".cfi_escape 0x10, BP, 2, 0x70+BP, 0; call chosen@PLT; .cfi_endproc\n"
+    "F(restorer) .cfi_startproc; .cfi_signal_frame; call taken@PLT; .cfi_endproc\n"
+    "F(outermost) .cfi_startproc; .cfi_undefined IP; .skip 16; .cfi_endproc\n"
+    ".type chosen,@gnu_indirect_function; chosen: ret\n"
+    "#ifndef __i386__\nmov taken@GOTPCREL(%rip), %rax\n#endif\n";
+
+GBytes *fuzz_library(enum fuzz_library kind)
+{
+    static const char *const options[FUZZ_LIBRARY_COUNT] = {
+        [FUZZ_LIBRARY_64] = "-Wl,--hash-style=gnu",
+        [FUZZ_LIBRARY_32] = "-m32 -Wl,--hash-style=sysv",
+        [FUZZ_LIBRARY_DEBUG_FRAME] = "-DDEBUG_FRAME -g -gz",
+        [FUZZ_LIBRARY_NO_INDEX] = "-s -Wl,--no-eh-frame-hdr,-z,ibtplt",
+    };
+    g_autofree char *command = g_strdup_printf(
+        "cc -shared -nostdlib -e leaf -Wl,-z,noseparate-code,-z,norelro,--build-id=0x%s %s %s -o "
+        "%s",
+        FUZZ_LIBRARY_BUILD_ID, options[kind], fuzz_path("library.S"), fuzz_path("library"));
+    char *bytes = NULL;
+    size_t size = 0;
+    int status;
+
+    fuzz_write_file(fuzz_path("library.S"), library_source, strlen(library_source));
+    if (!g_spawn_command_line_sync(command, NULL, NULL, &status, NULL) || status != 0 ||
+        !g_file_get_contents(fuzz_path("library"), &bytes, &size, NULL))
+        g_error("failed: %s", command);
+    return g_bytes_new_take(bytes, size);
+}
+
+uint64_t fuzz_library_leaf(GBytes *library)
+{
+    g_autoptr(ElfFile) file = elf_file_from_memory("library", g_bytes_get_data(library, NULL),
+                                                   g_bytes_get_size(library), NULL);
+    GElf_Ehdr header;
+
+    return gelf_getehdr(file->elf, &header)->e_entry;
+}
+
+uint64_t fuzz_count_samples(const char *path)
+{
+    GError *error = NULL;
+    g_autoptr(Recording) recording = recording_open(path, true, &error);
+    struct batch batch = {0};
+    uint64_t count = 0;
+
+    g_assert_no_error(error);
+    for (uint32_t i = 0; i < recording->chunks->len; i++) {
+        if (recording_read(recording, recording_chunk(recording, i), COLUMN_BIT(COLUMN_KINDS) - 1,
+                           &batch))
+            count += batch.head.count;
+    }
+    g_assert_cmpstr(recording->damage, ==, NULL);
+    batch_clear(&batch);
+    return count;
 }

@@ -26,11 +26,25 @@ struct fuzz_input fuzz_take_part(struct fuzz_input *input, size_t size);
 
 void fuzz_put_number(GByteArray *seed, uint64_t number, size_t size);
 
-/* A file in memory, which lasts as long as the process. */
-struct fuzz_file {
-    int fd;
-    char path[32];
+/* A folder that is removed at exit, and a name in it. */
+const char *fuzz_scratch(void);
+const char *fuzz_path(const char *name);
+void fuzz_write_file(const char *path, const void *data, size_t size);
+
+enum fuzz_library {
+    FUZZ_LIBRARY_64,
+    FUZZ_LIBRARY_32,
+    FUZZ_LIBRARY_DEBUG_FRAME,
+    FUZZ_LIBRARY_NO_INDEX,
+    FUZZ_LIBRARY_COUNT,
 };
 
-struct fuzz_file fuzz_file_new(void);
-void fuzz_file_set(const struct fuzz_file *file, const void *data, size_t size);
+#define FUZZ_LIBRARY_BUILD_ID "0102030405060708090a0b0c0d0e0f1011121314"
+
+/* A small shared library with symbols, a PLT and call frame information, left at "library" too. */
+GBytes *fuzz_library(enum fuzz_library kind);
+/* The file offset of its first function. The others follow, 16 bytes apart. */
+uint64_t fuzz_library_leaf(GBytes *library);
+
+/* Asserts that a recording which we wrote reads without damage, and counts its samples. */
+uint64_t fuzz_count_samples(const char *path);
