@@ -7,7 +7,7 @@ export BUILD
 export DOMPROF := $(BUILD)/domprof
 
 DECODE_PKGS := glib-2.0 popt libzstd libxxhash json-c libelf libdw
-AGENT_PKGS := xencontrol xencall xenforeignmemory xenstore libbpf uuid
+AGENT_PKGS := xencontrol xencall xenforeignmemory xenstore libbpf libseccomp uuid
 TEST_PKGS := cmocka
 
 pkg_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))

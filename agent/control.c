@@ -6,6 +6,8 @@
 
 #include <xen/hypfs.h>
 
+#include "agent/channel.h"
+
 /* Memory that Xen can read and write at any time. */
 struct call_buffer {
     char path[16];
@@ -14,6 +16,7 @@ struct call_buffer {
 };
 
 struct control {
+    struct channel *broker; /* Or NULL, and then the rest is set. */
     xencall_handle *call;
     GMutex lock; /* Covers the buffer. */
     struct call_buffer *buffer;
@@ -43,13 +46,45 @@ struct control *control_open(const struct xen *xen, GError **error)
     return control;
 }
 
+struct control *control_through(struct channel *broker)
+{
+    struct control *control = g_new0(struct control, 1);
+
+    control->broker = broker;
+    return control;
+}
+
 void control_close(struct control *control)
 {
     if (!control)
         return;
-    xencall_free_buffer(control->call, control->buffer);
+    if (control->buffer)
+        xencall_free_buffer(control->call, control->buffer);
     g_mutex_clear(&control->lock);
     g_free(control);
+}
+
+static void take_reply(struct domprof_request *request, void *data, size_t data_size,
+                       const struct domprof_request *reply, const void *reply_data)
+{
+    *request = *reply;
+    if (request->op == DOMPROF_OP_READ)
+        data_size = MIN(data_size, request->u.read.bytes_read);
+    if (data_size > 0)
+        memcpy(data, reply_data, data_size);
+}
+
+static int ask_broker(struct channel *broker, struct domprof_request *request, void *data,
+                      size_t data_size)
+{
+    const struct errand errand = {.kind = ERRAND_CONTROL, .number = data_size, .request = *request};
+    const struct answer *answer = channel_ask(broker, &errand, NULL);
+    const int result = answer->result;
+
+    if (result == 0)
+        take_reply(request, data, data_size, &answer->request, answer->bytes);
+    channel_release(broker);
+    return result;
 }
 
 int control_call(struct control *control, struct domprof_request *request, void *data,
@@ -60,6 +95,8 @@ int control_call(struct control *control, struct domprof_request *request, void 
 
     g_assert(data_size <= sizeof(buffer->data));
     request->abi_version = DOMPROF_ABI_VERSION;
+    if (control->broker)
+        return ask_broker(control->broker, request, data, data_size);
 
     g_mutex_lock(&control->lock);
     buffer->request = *request;
@@ -68,13 +105,8 @@ int control_call(struct control *control, struct domprof_request *request, void 
                       (uintptr_t)&buffer->request, sizeof(*request) + data_size);
     if (result < 0)
         result = errno;
-    if (result == 0) {
-        *request = buffer->request;
-        if (request->op == DOMPROF_OP_READ)
-            data_size = MIN(data_size, request->u.read.bytes_read);
-        if (data_size > 0)
-            memcpy(data, buffer->data, data_size);
-    }
+    if (result == 0)
+        take_reply(request, data, data_size, &buffer->request, buffer->data);
     g_mutex_unlock(&control->lock);
     return result;
 }

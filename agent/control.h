@@ -9,13 +9,17 @@
 
 #include "agent/xen.h"
 
-struct control;
+typedef struct control Control;
 
 /* Fails if Xen has no hypfs. The sampler need not be loaded yet. */
 struct control *control_open(const struct xen *xen, GError **error);
 
+/* For the worker: the broker passes its requests on, or refuses them with EPERM. */
+struct control *control_through(struct channel *broker);
+
 /* Accepts NULL. */
 void control_close(struct control *control);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Control, control_close)
 
 /* Sends the request and updates it, and `data` too. Returns 0, an errno value or a refusal. */
 int control_call(struct control *control, struct domprof_request *request, void *data,

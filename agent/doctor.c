@@ -9,6 +9,7 @@
 #include "agent/events.h"
 #include "agent/livepatch.h"
 #include "agent/lock.h"
+#include "agent/sampler.h"
 #include "agent/self-test.h"
 #include "decode/base/text.h"
 #include "decode/cli/command.h"
@@ -36,21 +37,26 @@ static bool judge(GError **problem, const char *good)
     return ok;
 }
 
-static bool check_sampler(const struct xen *xen)
+static bool check_payload(const struct xen *xen)
 {
     GError *problem = NULL;
     bool ok;
 
     livepatch_check_support(xen, &problem);
     ok = judge(&problem, "Xen can be live patched");
-    control_close(control_open(xen, &problem));
-    ok &= judge(&problem, "Xen has hypfs, the control channel");
     g_free(livepatch_find_payload(xen, &problem));
-    ok &= judge(&problem, "a sampler is built for this very Xen");
-    return ok;
+    return judge(&problem, "a sampler is built for this very Xen") && ok;
 }
 
-static void note_other_agents(const struct xen *xen)
+static bool has_leftovers(const struct xen *xen, struct control *control)
+{
+    struct domprof_request request = {.op = DOMPROF_OP_STATUS};
+
+    control_call(control, &request, NULL, 0);
+    return request.u.status.has_session || livepatch_is_present(xen);
+}
+
+static void note_other_agents(const struct xen *xen, struct control *control)
 {
     g_autoptr(GError) busy = NULL;
     const int lock_fd = lock_acquire(&busy);
@@ -59,10 +65,42 @@ static void note_other_agents(const struct xen *xen)
         say("note", "%s", busy->message);
         return;
     }
-    if (livepatch_is_present(xen))
+    if (has_leftovers(xen, control))
         say("note", "an earlier `domprof record` left its sampler in Xen; it takes no samples, and "
-                    "the next `record` removes it");
+                    "the next `record` or `domprof doctor --clean` removes it");
     close(lock_fd);
+}
+
+static bool check_sampler(const struct xen *xen)
+{
+    GError *problem = NULL;
+    g_autoptr(Control) control = control_open(xen, &problem);
+
+    if (!judge(&problem, "Xen has hypfs, the control channel"))
+        return false;
+    note_other_agents(xen, control);
+    if (!sampler_is_built_in(xen, control))
+        return check_payload(xen);
+    say("ok", "the sampler is built into this Xen");
+    return true;
+}
+
+static bool clean(const struct xen *xen, GError **error)
+{
+    g_autoptr(Control) control = control_open(xen, error);
+    const int lock_fd = control ? lock_acquire(error) : -1;
+
+    if (lock_fd < 0)
+        return false;
+
+    const bool had_leftovers = has_leftovers(xen, control);
+    const bool ok = sampler_clean(xen, control, error);
+
+    if (ok)
+        say("ok", had_leftovers ? "removed what an earlier `domprof record` left in Xen"
+                                : "nothing was left in Xen");
+    close(lock_fd);
+    return ok;
 }
 
 static void describe_host(const struct xen *xen)
@@ -113,10 +151,12 @@ static void list_events(const struct processor *processor)
 
 bool doctor_run(int argc, const char **argv, GError **error)
 {
-    int with_self_test = 0;
+    int with_self_test = 0, only_clean = 0;
     const struct poptOption options[] = {
         {"self-test", 0, POPT_ARG_NONE, &with_self_test, 0,
          "also record known workloads for a minute, and check the reports", NULL},
+        {"clean", 0, POPT_ARG_NONE, &only_clean, 0,
+         "remove from Xen what a dead `domprof record` left", NULL},
         POPT_TABLEEND,
     };
     g_autoptr(Xen) xen = NULL;
@@ -124,9 +164,13 @@ bool doctor_run(int argc, const char **argv, GError **error)
     if (!command_parse_options(argc, argv, options, NULL, NULL, error) || !(xen = xen_open(error)))
         return false;
 
+    if (only_clean && !clean(xen, error))
+        return false;
+    if (only_clean && !with_self_test)
+        return true;
+
     describe_host(xen);
     list_events(&xen->processor);
-    note_other_agents(xen);
     if (!check_sampler(xen))
         return failure(error, "this host cannot record yet; see what is missing above");
     if (with_self_test)

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/ending.h"
 
+#include <errno.h>
 #include <spawn.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,27 +11,29 @@ bool ending_init(struct ending *ending, char *const *command, GError **error)
 {
     g_autofree char *program = command[0] ? g_find_program_in_path(command[0]) : NULL;
     struct sigaction hangup;
-    sigset_t blocked;
+    sigset_t signals, blocked;
 
     *ending = (struct ending){.command = command[0]};
     if (command[0] && !program)
         return failure(error, "cannot run '%s': there is no such program", command[0]);
 
-    sigemptyset(&ending->signals);
-    sigaddset(&ending->signals, SIGINT);
-    sigaddset(&ending->signals, SIGQUIT);
-    sigaddset(&ending->signals, SIGTERM);
-    sigaddset(&ending->signals, SIGCHLD);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGQUIT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
-        sigaddset(&ending->signals, SIGHUP);
+        sigaddset(&signals, SIGHUP);
 
     /* With these two blocked, a write fails and the error is handled. */
-    blocked = ending->signals;
+    blocked = signals;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &ending->original_mask);
-    return true;
+    ending->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return ending->signal_fd >= 0 ||
+           failure(error, "cannot wait for signals: %s", g_strerror(errno));
 }
 
 bool ending_start(struct ending *ending, int64_t duration_us, char *const *command, GError **error)
@@ -37,8 +41,7 @@ bool ending_start(struct ending *ending, int64_t duration_us, char *const *comma
     posix_spawnattr_t attributes;
     int result;
 
-    if (duration_us > 0)
-        ending->deadline_us = g_get_monotonic_time() + duration_us;
+    ending->deadline_us = duration_us > 0 ? g_get_monotonic_time() + duration_us : G_MAXINT64;
     if (!command[0] || ending->signalled)
         return true;
 
@@ -50,24 +53,25 @@ bool ending_start(struct ending *ending, int64_t duration_us, char *const *comma
     return result == 0 || failure(error, "cannot run '%s': %s", command[0], g_strerror(result));
 }
 
-bool ending_wait(struct ending *ending, int64_t timeout_us)
+bool ending_take_signal(struct ending *ending)
 {
-    if (ending->deadline_us)
-        timeout_us = CLAMP(ending->deadline_us - g_get_monotonic_time(), 0, timeout_us);
+    struct signalfd_siginfo received;
 
-    const struct timespec timeout = {.tv_sec = timeout_us / G_USEC_PER_SEC,
-                                     .tv_nsec = timeout_us % G_USEC_PER_SEC * 1000};
-    const int received = sigtimedwait(&ending->signals, NULL, &timeout);
+    if (read(ending->signal_fd, &received, sizeof(received)) != sizeof(received))
+        return false;
+    if (received.ssi_signo != SIGCHLD)
+        return ending->signalled = true;
 
-    if (received > 0 && received != SIGCHLD)
-        ending->signalled = true;
-    if (received == SIGCHLD && ending->child &&
-        waitpid(ending->child, &ending->child_status, WNOHANG) == ending->child) {
+    if (ending->child && waitpid(ending->child, &ending->child_status, WNOHANG) == ending->child) {
         ending->child = 0;
-        return true;
+        ending->deadline_us = 0;
     }
-    return ending->signalled ||
-           (ending->deadline_us && g_get_monotonic_time() >= ending->deadline_us);
+    return false;
+}
+
+int64_t ending_time_left_us(const struct ending *ending)
+{
+    return ending->signalled ? 0 : MAX(ending->deadline_us - g_get_monotonic_time(), 0);
 }
 
 bool ending_finish(struct ending *ending, GError **error)

@@ -8,10 +8,10 @@
 #include "decode/base/error.h"
 
 struct ending {
-    sigset_t signals;
+    int signal_fd; /* When it is readable, call ending_take_signal(). */
     sigset_t original_mask;
     bool signalled;
-    int64_t deadline_us; /* 0 for none. */
+    int64_t deadline_us;
     const char *command;
     pid_t child; /* 0 unless the command is running. */
     int child_status;
@@ -27,8 +27,11 @@ bool ending_init(struct ending *ending, char *const *command, GError **error);
 /* Starts the clock, and the command if there is one. */
 bool ending_start(struct ending *ending, int64_t duration_us, char *const *command, GError **error);
 
-/* Sleeps that long at most. Returns true when it is time to stop. */
-bool ending_wait(struct ending *ending, int64_t timeout_us);
+/* Returns whether a user has just asked to stop. */
+bool ending_take_signal(struct ending *ending);
+
+/* After the start; 0 when it is time to stop. */
+int64_t ending_time_left_us(const struct ending *ending);
 
 /* Asks a command that still runs to end. Fails if it had failed by itself. */
 bool ending_finish(struct ending *ending, GError **error);

@@ -3,8 +3,6 @@
 
 #include <errno.h>
 
-#define PAYLOAD_DIR "/var/lib/domprof/payloads"
-
 /*
  * To patch, Xen stops all CPUs, and gives up if they do not meet in time. Start
  * with Xen's own limit, so that a host stands still no longer than it must.
@@ -26,8 +24,9 @@ bool livepatch_check_support(const struct xen *xen, GError **error)
     if (xc_livepatch_get(xen->ctrl, patch_name, &status) == 0 || errno == ENOENT)
         return true;
     if (errno == ENOSYS || errno == EOPNOTSUPP)
-        return failure(error, "this Xen was built without live patching, which the sampler needs; "
-                              "boot a Xen with CONFIG_LIVEPATCH, such as Debian's");
+        return failure(
+            error, "this Xen was built without live patching, which the sampler needs; "
+                   "boot a Xen with CONFIG_LIVEPATCH, such as Debian's, or with CONFIG_DOMPROF");
     return failure(error, "Xen refuses live patching: %s; check its XSM policy", g_strerror(errno));
 }
 
@@ -135,10 +134,8 @@ bool livepatch_unload(const struct xen *xen, GError **error)
     }
     if (result == 0 || result == ENOENT)
         return true;
-    return failure(
-        error,
-        "the sampler is stopped, but Xen cannot remove it: %s; if `xen-livepatch list` "
-        "shows a later patch, revert that, then run `xen-livepatch revert " LIVEPATCH_NAME
-        " && xen-livepatch unload " LIVEPATCH_NAME "`",
-        g_strerror(result));
+    return failure(error,
+                   "the sampler is stopped, but Xen cannot remove it: %s; if `xen-livepatch list` "
+                   "shows a later patch, revert that, then run `domprof doctor --clean`",
+                   g_strerror(result));
 }

@@ -5,6 +5,7 @@
 #include "agent/xen.h"
 
 #define LIVEPATCH_NAME "domprof"
+#define PAYLOAD_DIR    "/var/lib/domprof/payloads"
 
 /* Fails if Xen cannot be live patched. */
 bool livepatch_check_support(const struct xen *xen, GError **error);

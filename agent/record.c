@@ -1,19 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The privileged side of `record`. It parses nothing that a guest has written. */
 #include "agent/record.h"
 
-#include <time.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "agent/collector.h"
+#include "agent/broker.h"
 #include "agent/commands.h"
 #include "agent/selection.h"
 #include "agent/status.h"
+#include "agent/worker.h"
+#include "decode/base/text.h"
+#include "decode/recording/new-file.h"
 
-#define SHORTEST_POLL_US 1000
-#define LONGEST_POLL_US  (G_USEC_PER_SEC / 10)
-#define FLUSH_PERIOD_US  (G_USEC_PER_SEC / 2)
+#define STATUS_PERIOD_US (G_USEC_PER_SEC / 4)
 
-/* Guests that are not learned by then are learned while the sampler runs. */
-#define LEARNING_PATIENCE_US ((int64_t)20 * G_USEC_PER_SEC)
+/* A worker that takes longer to finish is killed by the next Ctrl-C. */
+#define STOP_PATIENCE_US ((int64_t)5 * G_USEC_PER_SEC)
 
 typedef struct recorder {
     const struct record_options *options;
@@ -21,33 +28,30 @@ typedef struct recorder {
     struct status status;
     struct xen *xen;
     struct sampler *sampler;
-    struct xen_frames *xen_frames;
-    struct guests *guests;
-    struct writer *writer;
-    struct collector *collector;
+    struct broker broker;
+    struct new_file file;
+    GError *error; /* The first, which is the one to tell. */
 
-    uint64_t start_ns;     /* Xen's time, */
-    int64_t start_us;      /* ours, */
-    uint64_t start_cpu_ns; /* and the CPU time that starting took. */
+    pid_t worker;
+    struct channel channel;
+    int message_fd, stop_fd;
+    bool is_sampling;
+    int64_t stop_us; /* When the worker was told to stop, or 0. */
 } Recorder;
 
 static void recorder_clear(struct recorder *recorder)
 {
-    guests_free(recorder->guests);
-    collector_free(recorder->collector);
-    writer_free(recorder->writer);
-    xen_frames_free(recorder->xen_frames);
+    new_file_undo(&recorder->file);
+    channel_close(&recorder->channel);
+    broker_clear(&recorder->broker);
     sampler_free(recorder->sampler);
     xen_close(recorder->xen);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_clear)
 
-static uint64_t clock_ns(clockid_t clock)
+static GError **first_error(struct recorder *recorder)
 {
-    struct timespec time;
-
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+    return recorder->error ? NULL : &recorder->error;
 }
 
 static bool prepare(struct recorder *recorder, GError **error)
@@ -59,162 +63,190 @@ static bool prepare(struct recorder *recorder, GError **error)
         !record_options_cpus(options, recorder->xen, &cpus, error) ||
         !events_check(&options->events, &recorder->xen->processor, error) ||
         !selection_check(options->domains, recorder->xen, error) ||
-        !(recorder->sampler = sampler_load(recorder->xen, error)) ||
-        !sampler_open_session(recorder->sampler, &options->events,
-                              record_options_sizes(options, recorder->xen->cpu_count), cpus, error))
+        !(recorder->sampler = sampler_load(recorder->xen, error)))
         return false;
-    if (options->user_stack_bytes &&
-        !(recorder->xen_frames = xen_frames_open(recorder->sampler->payload_path, error)))
-        return false;
-
-    recorder->guests = guests_new(recorder->xen, recorder->sampler->control, options->domains);
-    guests_wait(recorder->guests, LEARNING_PATIENCE_US);
+    broker_init(&recorder->broker, recorder->xen, recorder->sampler->control, options->domains,
+                options->symfs);
     return true;
 }
 
-/* The file comes last, so that any other failure leaves the old recording in place. */
-static bool start(struct recorder *recorder, GError **error)
+static bool start_worker(struct recorder *recorder, GError **error)
 {
-    const struct record_options *options = recorder->options;
-    const struct xen *xen = recorder->xen;
-    g_autoptr(GArray) memory = sampler_memory_ranges(recorder->sampler);
-    const struct host host = {
-        .name = g_get_host_name(),
-        .xen_version = xen->version,
-        .processor = xen->processor,
-        .cpu_count = xen->cpu_count,
-        .cpu_nodes = xen->cpu_nodes,
-        .memory_range_count = memory->len,
-        .memory_ranges = (const struct memory_range *)memory->data,
-        .start_ns = sampler_now_ns(recorder->sampler),
-        .start_unix_ns = clock_ns(CLOCK_REALTIME),
+    struct worker_setup setup = {
+        .options = recorder->options,
+        .xen = recorder->xen,
+        .sampler = recorder->sampler,
+        .broker_pid = getpid(),
     };
+    int messages[2], stop[2];
 
-    recorder->start_ns = host.start_ns;
-    recorder->start_us = g_get_monotonic_time();
-    recorder->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    if (!sampler_start(recorder->sampler, error))
+    if (!channel_open(&recorder->channel, &setup.channel, error))
         return false;
+    if (pipe2(messages, O_CLOEXEC | O_DIRECT) != 0 || pipe2(stop, O_CLOEXEC) != 0 ||
+        (recorder->worker = fork()) < 0)
+        return failure(error, "cannot start a process: %s", g_strerror(errno));
 
-    recorder->writer = writer_create(options->output, &host, options->events.described,
-                                     options->events.count, error);
-    if (!recorder->writer)
-        return false;
-    recorder->collector = collector_new(recorder->sampler,
-                                        &(struct attribution_setup){
-                                            .writer = recorder->writer,
-                                            .control = recorder->sampler->control,
-                                            .guests = recorder->guests,
-                                            .events = options->events.described,
-                                            .symfs = options->symfs,
-                                            .xen_frames = recorder->xen_frames,
-                                        },
-                                        options->events.count);
+    if (recorder->worker == 0) {
+        /* Or it would not notice the broker's death. */
+        close(recorder->channel.fd);
+        setup.message_fd = messages[1];
+        setup.stop_fd = stop[0];
+        worker_run(&setup);
+    }
+    close(setup.channel.fd);
+    close(messages[1]);
+    close(stop[0]);
+    recorder->message_fd = messages[0];
+    recorder->stop_fd = stop[1];
     return true;
 }
 
-static struct progress measure_progress(const struct recorder *recorder)
+static void stop_worker(struct recorder *recorder)
 {
-    struct progress progress = {
-        .time_ns = sampler_now_ns(recorder->sampler),
-        .agent_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - recorder->start_cpu_ns,
-    };
-
-    if (progress.time_ns == 0)
-        progress.time_ns =
-            recorder->start_ns + (g_get_monotonic_time() - recorder->start_us) * 1000;
-    collector_progress(recorder->collector, &progress);
-    return progress;
+    if (recorder->stop_us)
+        return;
+    recorder->stop_us = g_get_monotonic_time();
+    control_command(recorder->sampler->control, DOMPROF_OP_STOP);
+    close(recorder->stop_fd);
 }
 
-/* Aims to find the rings between an eighth and a quarter full. */
-static int64_t next_poll_us(int64_t poll_us, double fill)
-{
-    if (fill > 0.25)
-        return MAX(poll_us / 2, SHORTEST_POLL_US);
-    return fill < 0.125 ? MIN(poll_us * 3 / 2, LONGEST_POLL_US) : poll_us;
-}
-
-static bool run(struct recorder *recorder, GError **error)
+static void begin_sampling(struct recorder *recorder, uint32_t cpu_count)
 {
     const struct record_options *options = recorder->options;
-    int64_t poll_us = SHORTEST_POLL_US;
-    int64_t next_flush_us = recorder->start_us + FLUSH_PERIOD_US;
-    double fill;
 
-    status_start(&recorder->status, options->quiet, recorder->sampler->ring_count,
+    new_file_clear(&recorder->file);
+    recorder->is_sampling = true;
+    status_start(&recorder->status, options->quiet, cpu_count,
                  !options->duration_us && !options->command[0]);
-    if (!ending_start(recorder->ending, options->duration_us, options->command, error))
+    if (!ending_start(recorder->ending, options->duration_us, options->command,
+                      first_error(recorder)))
+        stop_worker(recorder);
+}
+
+/* Returns a descriptor for the worker, or -1. */
+static int serve(struct recorder *recorder, const struct errand *errand, struct answer *answer)
+{
+    const char *path = recorder->options->output;
+    const struct worker_totals totals = recorder->channel.shared->totals;
+
+    switch (errand->kind) {
+    case ERRAND_CREATE_FILE:
+        if (recorder->is_sampling || recorder->file.path)
+            return -1;
+        g_strlcpy((char *)answer->bytes, path, sizeof(answer->bytes));
+        return new_file_create(&recorder->file, path, first_error(recorder));
+    case ERRAND_FILE_BEGUN:
+        if (!recorder->is_sampling)
+            begin_sampling(recorder, totals.sampled_cpus);
+        return -1;
+    case ERRAND_FILE_ENDED:
+        status_finish(&recorder->status, &totals, path);
+        recorder->status.quiet = true;
+        return -1;
+    case ERRAND_FAILED:
+        (void)failure(first_error(recorder), "%s", errand->text);
+        return -1;
+    default:
+        return broker_serve(&recorder->broker, errand, answer);
+    }
+}
+
+/* The worker has no terminal, and what it says stays text. */
+static bool pass_message_on(int fd)
+{
+    char text[PIPE_BUF + 1];
+    const ssize_t size = read(fd, text, PIPE_BUF);
+
+    if (size <= 0)
         return false;
+    text[size] = '\0';
 
-    while (!ending_wait(recorder->ending, collector_is_behind(recorder->collector) ? 0 : poll_us)) {
-        if (sampler_was_removed(recorder->sampler))
-            return failure(error, "the sampler was removed from Xen, as `xen-livepatch replace` "
-                                  "does; the recording is whole up to then");
-        if (!collector_drain(recorder->collector, &fill, error))
-            return false;
-        poll_us = next_poll_us(poll_us, fill);
-        guests_update(recorder->guests, collector_is_behind(recorder->collector));
-        status_update(&recorder->status, collector_totals(recorder->collector));
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 
-        if (g_get_monotonic_time() >= next_flush_us) {
-            const struct progress progress = measure_progress(recorder);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *printable = text_printable(*line);
 
-            if (!writer_flush(recorder->writer, &progress, error))
-                return false;
-            next_flush_us = g_get_monotonic_time() + FLUSH_PERIOD_US;
-        }
+        fprintf(stderr, "%s%s", printable, line[1] ? "\n" : "");
     }
     return true;
 }
 
-static bool drain_fully(struct collector *collector, GError **error)
+/* Returns how long to wait for the next event, in ms; or -1 for no limit. */
+static int keep_time(struct recorder *recorder)
 {
-    double fill;
+    if (!recorder->is_sampling || recorder->stop_us)
+        return -1;
 
-    while (collector_drain(collector, &fill, error))
-        if (!collector_is_behind(collector))
-            return true;
-    return false;
+    const struct worker_totals totals = recorder->channel.shared->totals;
+    const int64_t left_us = ending_time_left_us(recorder->ending);
+
+    if (left_us == 0)
+        stop_worker(recorder);
+    status_update(&recorder->status, &totals);
+    return (int)(MIN(left_us, STATUS_PERIOD_US) + 999) / 1000;
 }
 
-static bool stop(struct recorder *recorder, GError **error)
+static bool is_overdue(const struct recorder *recorder)
 {
-    struct progress progress;
-    uint64_t end_ns;
-    bool drained;
+    return recorder->stop_us && g_get_monotonic_time() > recorder->stop_us + STOP_PATIENCE_US;
+}
 
-    sampler_stop(recorder->sampler);
-    end_ns = measure_progress(recorder).time_ns;
-    /* A pass that broke off sees no newer samples, so it must end before the last one begins. */
-    drained = !collector_is_behind(recorder->collector) || drain_fully(recorder->collector, error);
-    drained = drained && drain_fully(recorder->collector, error);
+/* Until the worker is gone. */
+static void attend(struct recorder *recorder)
+{
+    struct pollfd fds[] = {{.fd = recorder->message_fd, .events = POLLIN},
+                           {.fd = recorder->ending->signal_fd, .events = POLLIN},
+                           {.fd = recorder->channel.fd, .events = POLLIN}};
+    struct errand errand;
 
-    progress = measure_progress(recorder);
-    progress.time_ns = end_ns;
-    collector_settle(recorder->collector, progress.time_ns);
-    guests_finish(recorder->guests);
-    if (!writer_finish(recorder->writer, &progress, drained ? error : NULL))
-        return false;
-    status_finish(&recorder->status, collector_totals(recorder->collector),
-                  recorder->options->output, writer_size_bytes(recorder->writer));
-    return drained;
+    for (;;) {
+        if (poll(fds, G_N_ELEMENTS(fds), keep_time(recorder)) <= 0)
+            continue;
+        if (fds[0].revents && !pass_message_on(fds[0].fd))
+            fds[0].fd = -1;
+        if (fds[1].revents && ending_take_signal(recorder->ending) && is_overdue(recorder))
+            return;
+        if (!fds[2].revents)
+            continue;
+        if (!channel_receive(&recorder->channel, &errand))
+            return;
+        channel_reply(&recorder->channel,
+                      serve(recorder, &errand, &recorder->channel.shared->answer));
+    }
+}
+
+static void bury_worker(struct recorder *recorder)
+{
+    int status;
+
+    /* Its status is settled by the time that its channel closes. */
+    kill(recorder->worker, SIGKILL);
+    waitpid(recorder->worker, &status, 0);
+    stop_worker(recorder);
+    while (pass_message_on(recorder->message_fd))
+        continue;
+    close(recorder->message_fd);
+
+    if (status != 0)
+        (void)failure(first_error(recorder), "the process that reads the guests died (%s)%s",
+                      WIFSIGNALED(status) ? g_strsignal(WTERMSIG(status)) : "it gave no reason",
+                      recorder->is_sampling ? "; the recording reads up to its last second" : "");
 }
 
 bool record_take(const struct record_options *options, struct ending *ending, GError **error)
 {
     g_auto(Recorder) recorder = {.options = options, .ending = ending};
-    bool ok;
 
-    if (!prepare(&recorder, error) || !start(&recorder, error))
+    if (!prepare(&recorder, error) || !start_worker(&recorder, error))
         return false;
 
-    /* Each step runs whatever came before; the first failure is the one to tell. */
-    ok = run(&recorder, error);
-    ok &= stop(&recorder, ok ? error : NULL);
-    ok &= sampler_unload(recorder.sampler, ok ? error : NULL);
-    ok &= ending_finish(ending, ok ? error : NULL);
-    return ok;
+    attend(&recorder);
+    bury_worker(&recorder);
+    sampler_unload(recorder.sampler, first_error(&recorder));
+    ending_finish(ending, first_error(&recorder));
+    if (recorder.error)
+        g_propagate_error(error, recorder.error);
+    return !recorder.error;
 }
 
 bool record_run(int argc, const char **argv, GError **error)

@@ -12,20 +12,32 @@
 #define STOP_PATIENCE_US ((int64_t)2 * G_USEC_PER_SEC)
 #define STOP_POLL_US     200
 
+bool sampler_is_built_in(const struct xen *xen, struct control *control)
+{
+    return !livepatch_is_present(xen) && control_command(control, DOMPROF_OP_STATUS) != ENOENT;
+}
+
+bool sampler_clean(const struct xen *xen, struct control *control, GError **error)
+{
+    control_command(control, DOMPROF_OP_CLOSE);
+    return !livepatch_is_present(xen) || livepatch_unload(xen, error);
+}
+
 static bool load(struct sampler *sampler, GError **error)
 {
     const struct xen *xen = sampler->xen;
 
-    if (!livepatch_check_support(xen, error) || !(sampler->control = control_open(xen, error)) ||
-        !(sampler->payload_path = livepatch_find_payload(xen, error)) ||
+    if (!(sampler->control = control_open(xen, error)) ||
         (sampler->lock_fd = lock_acquire(error)) < 0)
         return false;
+    if (!sampler_is_built_in(xen, sampler->control) &&
+        (!livepatch_check_support(xen, error) ||
+         !(sampler->payload_path = livepatch_find_payload(xen, error))))
+        return false;
 
-    /* With the lock ours, a sampler in Xen is nobody's. Under another patch it stays, and serves.
-     */
-    control_command(sampler->control, DOMPROF_OP_CLOSE);
-    sampler->loaded =
-        !livepatch_unload(xen, NULL) || livepatch_load(xen, sampler->payload_path, error);
+    /* With the lock ours, a sampler in Xen is nobody's. Under another patch it stays and serves. */
+    sampler->loaded = !sampler_clean(xen, sampler->control, NULL) || !sampler->payload_path ||
+                      livepatch_load(xen, sampler->payload_path, error);
     return sampler->loaded;
 }
 
@@ -44,7 +56,7 @@ bool sampler_unload(struct sampler *sampler, GError **error)
         return true;
     sampler->loaded = false;
     sampler_close_session(sampler);
-    return livepatch_unload(sampler->xen, error);
+    return !sampler->payload_path || livepatch_unload(sampler->xen, error);
 }
 
 void sampler_free(struct sampler *sampler)
@@ -63,8 +75,9 @@ static bool explain_refusal(int result, GError **error)
 {
     switch (result) {
     case EACCES:
-        return failure(error, "the sampler is from another version of domprof; run "
-                              "`domprof-build-payload`");
+        return failure(error,
+                       "the sampler is from another version of domprof; run "
+                       "`domprof-build-payload`, or if it is built into Xen, build that again");
     case DOMPROF_REFUSED_IBS_OFF:
         return failure(error, "the firmware has turned IBS off; enable IBS in its setup, or use -e "
                               "cycles or -e timer");

@@ -22,13 +22,19 @@ typedef struct sampler {
     const struct xen *xen;
     struct control *control;
     int lock_fd;
-    char *payload_path;
+    char *payload_path; /* NULL if the sampler is built into Xen. */
     bool loaded;
 
     uint32_t ring_pages;
     uint32_t ring_count;
     struct sampler_ring *rings;
 } Sampler;
+
+/* Whether Xen was built with CONFIG_DOMPROF. */
+bool sampler_is_built_in(const struct xen *xen, struct control *control);
+
+/* Removes what a dead agent left. The caller holds the lock. */
+bool sampler_clean(const struct xen *xen, struct control *control, GError **error);
 
 /* Also clears away what a dead agent left. */
 struct sampler *sampler_load(const struct xen *xen, GError **error);

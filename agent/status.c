@@ -21,7 +21,7 @@ void status_start(struct status *status, bool quiet, uint32_t cpu_count, bool un
                 until_interrupted ? "; Ctrl-C ends the recording" : "");
 }
 
-void status_update(struct status *status, const struct collector_totals *totals)
+void status_update(struct status *status, const struct worker_totals *totals)
 {
     const int64_t now_us = g_get_monotonic_time();
     const int64_t elapsed_us = now_us - status->start_us;
@@ -37,12 +37,12 @@ void status_update(struct status *status, const struct collector_totals *totals)
             status->on_terminal ? "\r" : "\n");
 }
 
-void status_finish(const struct status *status, const struct collector_totals *totals,
-                   const char *path, uint64_t size_bytes)
+void status_finish(const struct status *status, const struct worker_totals *totals,
+                   const char *path)
 {
     if (!status->quiet)
         fprintf(stderr,
                 "domprof: wrote %" PRIu64 " samples to %s (%" PRIu64 " KiB), %" PRIu64 " lost%s\n",
-                totals->recorded, path, (size_bytes + 1023) / 1024, totals->lost,
+                totals->recorded, path, (totals->file_bytes + 1023) / 1024, totals->lost,
                 totals->lost > 0 ? "; larger rings (-m) or a lower rate lose fewer" : "");
 }

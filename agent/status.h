@@ -2,7 +2,7 @@
 /* What `record` tells its user on stderr. */
 #pragma once
 
-#include "agent/collector.h"
+#include "agent/channel.h"
 
 struct status {
     bool quiet;
@@ -14,7 +14,7 @@ struct status {
 void status_start(struct status *status, bool quiet, uint32_t cpu_count, bool until_interrupted);
 
 /* Rewrites one line on a terminal, and elsewhere adds one now and then. */
-void status_update(struct status *status, const struct collector_totals *totals);
+void status_update(struct status *status, const struct worker_totals *totals);
 
-void status_finish(const struct status *status, const struct collector_totals *totals,
-                   const char *path, uint64_t size_bytes);
+void status_finish(const struct status *status, const struct worker_totals *totals,
+                   const char *path);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/channel.h"
 #include "decode/ibs/registers.h"
 
 #define CPUID_HAS_IBS      (1U << 10)
@@ -164,8 +165,23 @@ void xen_close(struct xen *xen)
     g_free(xen);
 }
 
+static GArray *ask_for_domains(struct channel *broker)
+{
+    const struct answer *answer =
+        channel_ask(broker, &(struct errand){.kind = ERRAND_LIST_DOMAINS}, NULL);
+    GArray *domains = answer->result ? NULL : g_array_new(false, false, sizeof(xc_domaininfo_t));
+
+    if (domains)
+        g_array_append_vals(domains, answer->bytes, answer->size / sizeof(xc_domaininfo_t));
+    channel_release(broker);
+    return domains;
+}
+
 GArray *xen_list_domains(const struct xen *xen)
 {
+    if (xen->broker)
+        return ask_for_domains(xen->broker);
+
     g_autoptr(GArray) domains = g_array_new(false, false, sizeof(xc_domaininfo_t));
     xc_domaininfo_t batch[DOMAINS_PER_CALL];
 
@@ -182,8 +198,24 @@ GArray *xen_list_domains(const struct xen *xen)
     }
 }
 
+static char *ask_for_name(struct channel *broker, uint32_t domid, const uint8_t uuid[16])
+{
+    struct errand errand = {.kind = ERRAND_DOMAIN_NAME, .domain.domid = domid};
+
+    memcpy(errand.domain.uuid, uuid, sizeof(errand.domain.uuid));
+
+    const struct answer *answer = channel_ask(broker, &errand, NULL);
+    char *name = answer->result ? NULL : g_strdup((const char *)answer->bytes);
+
+    channel_release(broker);
+    return name;
+}
+
 char *xen_domain_name(const struct xen *xen, uint32_t domid, const uint8_t uuid[16])
 {
+    if (xen->broker)
+        return ask_for_name(xen->broker, domid, uuid);
+
     g_autofree char *path = g_strdup_printf("/local/domain/%u/name", domid);
     g_autofree char *name = xs_read(xen->store, XBT_NULL, path, NULL);
     xc_domaininfo_t info;

@@ -15,6 +15,7 @@ typedef struct xen {
     xencall_handle *call;
     xenforeignmemory_handle *memory;
     struct xs_handle *store;
+    struct channel *broker; /* In the worker, which has none of those handles; otherwise NULL. */
 
     char *version;
     char *build_id; /* In hex; empty if Xen has none. */

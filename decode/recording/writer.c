@@ -2,10 +2,12 @@
 #include "decode/recording/writer.h"
 
 #include "decode/recording/batch.h"
+#include "decode/recording/new-file.h"
 #include "decode/recording/pack.h"
 #include "decode/recording/sink.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define PENDING_RECORD_BYTES (1U << 20)
 
@@ -134,18 +136,22 @@ static void add_event(struct writer *writer, const struct event *event)
     end_record(writer, RECORD_EVENT);
 }
 
-struct writer *writer_create(const char *path, const struct host *host, const struct event *events,
-                             uint32_t event_count, GError **error)
+static bool check_limits(const struct host *host, uint32_t event_count, GError **error)
 {
     if (event_count == 0 || event_count > FORMAT_MAX_EVENTS || host->cpu_count == 0 ||
-        host->cpu_count > FORMAT_MAX_CPUS) {
-        (void)failure(error, "a recording holds 1 to %u events and 1 to %u CPUs, not %u and %u",
-                      FORMAT_MAX_EVENTS, FORMAT_MAX_CPUS, event_count, host->cpu_count);
-        return NULL;
-    }
-    if (host->memory_range_count > FORMAT_MAX_MEMORY_RANGES) {
-        (void)failure(error, "a recording holds up to %u memory ranges, not %u",
-                      FORMAT_MAX_MEMORY_RANGES, host->memory_range_count);
+        host->cpu_count > FORMAT_MAX_CPUS)
+        return failure(error, "a recording holds 1 to %u events and 1 to %u CPUs, not %u and %u",
+                       FORMAT_MAX_EVENTS, FORMAT_MAX_CPUS, event_count, host->cpu_count);
+    return host->memory_range_count <= FORMAT_MAX_MEMORY_RANGES ||
+           failure(error, "a recording holds up to %u memory ranges, not %u",
+                   FORMAT_MAX_MEMORY_RANGES, host->memory_range_count);
+}
+
+struct writer *writer_start(int fd, const char *path, const struct host *host,
+                            const struct event *events, uint32_t event_count, GError **error)
+{
+    if (!check_limits(host, event_count, error)) {
+        close(fd);
         return NULL;
     }
 
@@ -159,17 +165,29 @@ struct writer *writer_create(const char *path, const struct host *host, const st
     for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
         writer->groups[kind] = g_string_new(NULL);
 
-    if (sink_open(&writer->sink, path, error)) {
-        add_host(writer, host);
-        for (uint32_t i = 0; i < event_count; i++)
-            add_event(writer, &events[i]);
-        write_records(writer);
-        if (sink_check(&writer->sink, error))
-            return writer;
-    }
-    sink_undo(&writer->sink);
+    sink_open(&writer->sink, fd, path);
+    add_host(writer, host);
+    for (uint32_t i = 0; i < event_count; i++)
+        add_event(writer, &events[i]);
+    write_records(writer);
+    if (sink_check(&writer->sink, error))
+        return writer;
     writer_free(writer);
     return NULL;
+}
+
+struct writer *writer_create(const char *path, const struct host *host, const struct event *events,
+                             uint32_t event_count, GError **error)
+{
+    g_auto(NewFile) file = {0};
+    const int fd =
+        check_limits(host, event_count, error) ? new_file_create(&file, path, error) : -1;
+    struct writer *writer =
+        fd < 0 ? NULL : writer_start(fd, path, host, events, event_count, error);
+
+    if (!writer)
+        new_file_undo(&file);
+    return writer;
 }
 
 static void put_domain(struct writer *writer, const struct domain *domain)

@@ -18,6 +18,10 @@ typedef struct writer RecordingWriter; /* For g_autoptr(). */
 struct writer *writer_create(const char *path, const struct host *host, const struct event *events,
                              uint32_t event_count, GError **error);
 
+/* Likewise, into a descriptor, which it takes even if it fails. `path` is for messages. */
+struct writer *writer_start(int fd, const char *path, const struct host *host,
+                            const struct event *events, uint32_t event_count, GError **error);
+
 /* Each defines a new id and returns it. */
 uint32_t writer_add_domain(struct writer *writer, const struct domain *domain);
 uint32_t writer_add_task(struct writer *writer, const struct task *task);

@@ -265,6 +265,7 @@ void summary_print_json(struct output *output, const struct recording *recording
     print_escaped(output, "\"event\":", text_json, event->name);
     output_printf(output, ",\"samples\":%" PRIu64 ",", table->totals[METRIC_SAMPLES]);
     print_account_members(output, &total);
+    output_printf(output, ",\n\"period\":%" PRIu64, table->totals[METRIC_PERIOD]);
     output_printf(output, ",\n\"throttled\":%" PRIu64 ",\"filtered\":%s,\"percent_of\":\"%s\"",
                   total.throttled, is_filtered(event) ? "true" : "false",
                   table->query.weight_name ? table->query.weight_name : "period");

@@ -3,10 +3,28 @@
 
 #include "decode/symbols/elf_symbols.h"
 
+#include <string.h>
+
+#define CACHE_FOLDER     "/.debug/.build-id/"
+#define INSTALLED_FOLDER "/usr/lib/debug/.build-id/"
+
+static bool is_in(const char *path, const char *root, const char *folder)
+{
+    g_autofree char *prefix = g_strconcat(root, folder, NULL);
+
+    return g_str_has_prefix(path, prefix) && !strstr(path + strlen(prefix) - 1, "/../");
+}
+
+bool elf_search_covers(const char *path, const char *symfs)
+{
+    return is_in(path, g_get_home_dir(), CACHE_FOLDER) || is_in(path, "", INSTALLED_FOLDER) ||
+           (symfs && is_in(path, symfs, "/"));
+}
+
 char *elf_search_cache_path(const char *build_id, const char *name)
 {
-    return g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(), build_id,
-                           build_id + 2, name);
+    return g_strdup_printf("%s" CACHE_FOLDER "%.2s/%s/%s", g_get_home_dir(), build_id, build_id + 2,
+                           name);
 }
 
 /* Frees `path`. */
@@ -26,7 +44,7 @@ static struct elf_file *open_cached(const char *build_id, const char *name)
 static struct elf_file *open_installed(const char *root, const char *build_id)
 {
     return open_matching(
-        g_strdup_printf("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, build_id, build_id + 2),
+        g_strdup_printf("%s" INSTALLED_FOLDER "%.2s/%s.debug", root, build_id, build_id + 2),
         build_id);
 }
 

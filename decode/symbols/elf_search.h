@@ -16,3 +16,6 @@ struct elf_file *elf_search_program(const char *build_id);
 
 /* As elf_symbols_read(), with the debug file of a stripped program if there is one. */
 struct symtab *elf_search_symbols(const struct elf_file *file, const char *symfs);
+
+/* Whether `path` lies in `symfs`, which may be NULL, or in another place that is searched. */
+bool elf_search_covers(const char *path, const char *symfs);

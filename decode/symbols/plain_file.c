@@ -8,9 +8,26 @@
 
 #define READ_BYTES 65536
 
+static plain_file_opener *opener;
+static void *opener_context;
+
+void plain_file_set_opener(plain_file_opener *function, void *context)
+{
+    opener = function;
+    opener_context = context;
+}
+
 int plain_file_open(const char *path, GError **error)
 {
     struct stat status;
+
+    if (opener) {
+        const int fd = opener(opener_context, path);
+
+        if (fd < 0)
+            (void)failure(error, "cannot open %s", path);
+        return fd;
+    }
 
     /* Merely opening a device can act on it, so look first. */
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {

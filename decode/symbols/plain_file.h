@@ -11,3 +11,7 @@ int plain_file_open(const char *path, GError **error);
 
 /* The whole file, with a NUL after it; g_free() it. */
 char *plain_file_read(const char *path, size_t *size, GError **error);
+
+/* For a process that may open nothing itself. It returns a descriptor or -1. */
+typedef int plain_file_opener(void *context, const char *path);
+void plain_file_set_opener(plain_file_opener *function, void *context);

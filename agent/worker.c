@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/worker.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/collector.h"
+#include "agent/confine.h"
+#include "agent/livepatch.h"
+#include "decode/symbols/plain_file.h"
+
+#define SHORTEST_POLL_US 1000
+#define LONGEST_POLL_US  (G_USEC_PER_SEC / 10)
+#define FLUSH_PERIOD_US  (G_USEC_PER_SEC / 2)
+
+/* Guests that are not learned by then are learned while the sampler runs. */
+#define LEARNING_PATIENCE_US ((int64_t)20 * G_USEC_PER_SEC)
+
+/* The process ends with the recording, so nothing here is freed. */
+struct worker {
+    const struct record_options *options;
+    struct xen *xen;
+    struct sampler *sampler;
+    struct channel *channel;
+    int stop_fd;
+    clockid_t broker_clock;
+
+    struct xen_frames *xen_frames;
+    struct guests *guests;
+    struct writer *writer;
+    struct collector *collector;
+
+    uint64_t start_ns;     /* Xen's time, */
+    int64_t start_us;      /* ours, */
+    uint64_t start_cpu_ns; /* and the CPU time that starting took. */
+};
+
+static uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec time;
+
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static uint64_t cpu_time_ns(const struct worker *worker)
+{
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) + clock_ns(worker->broker_clock);
+}
+
+static int open_through_broker(void *channel, const char *path)
+{
+    struct errand errand = {.kind = ERRAND_OPEN_PROGRAM};
+    int fd;
+
+    g_strlcpy(errand.text, path, sizeof(errand.text));
+    channel_ask(channel, &errand, &fd);
+    channel_release(channel);
+    return fd;
+}
+
+static struct xen_frames *open_xen_frames(const struct worker *worker, GError **error)
+{
+    const char *payload_path = worker->sampler->payload_path;
+
+    return payload_path ? xen_frames_open(payload_path, error)
+                        : xen_frames_open_built_in(PAYLOAD_DIR, worker->xen->build_id, error);
+}
+
+/* All that needs root. No byte of a guest's is read before it has ended. */
+static bool prepare(struct worker *worker, const struct worker_setup *setup, GError **error)
+{
+    const struct record_options *options = worker->options;
+    const int kept[] = {STDERR_FILENO, worker->channel->fd, worker->stop_fd};
+    g_autofree bool *cpus = NULL;
+
+    worker->xen->broker = worker->channel;
+    worker->sampler->control = control_through(worker->channel);
+    clock_getcpuclockid(setup->broker_pid, &worker->broker_clock);
+    if (!record_options_cpus(options, worker->xen, &cpus, error) ||
+        !sampler_open_session(worker->sampler, &options->events,
+                              record_options_sizes(options, worker->xen->cpu_count), cpus, error))
+        return false;
+
+    worker->channel->shared->totals.sampled_cpus = worker->sampler->ring_count;
+
+    dup2(setup->message_fd, STDERR_FILENO);
+    confine_descriptors(kept, G_N_ELEMENTS(kept));
+    if (options->user_stack_bytes && !(worker->xen_frames = open_xen_frames(worker, error)))
+        return false;
+
+    (void)g_get_host_name();
+    plain_file_set_opener(open_through_broker, worker->channel);
+    channel_tell(worker->channel, ERRAND_CONFINED, NULL);
+    return confine_process(setup->broker_pid, error);
+}
+
+static bool begin_file(struct worker *worker, const struct host *host, GError **error)
+{
+    const struct events *events = &worker->options->events;
+    int fd;
+    const struct answer *answer =
+        channel_ask(worker->channel, &(struct errand){.kind = ERRAND_CREATE_FILE}, &fd);
+    g_autofree char *path = g_strdup((const char *)answer->bytes);
+
+    channel_release(worker->channel);
+    /* The broker has the reason, and tells it. */
+    if (fd < 0)
+        _exit(ERROR_FAILED);
+    worker->writer = writer_start(fd, path, host, events->described, events->count, error);
+    if (worker->writer)
+        channel_tell(worker->channel, ERRAND_FILE_BEGUN, NULL);
+    return worker->writer != NULL;
+}
+
+/* The file comes last, so that any other failure leaves the old recording in place. */
+static bool start(struct worker *worker, GError **error)
+{
+    const struct record_options *options = worker->options;
+    const struct xen *xen = worker->xen;
+    g_autoptr(GArray) memory = sampler_memory_ranges(worker->sampler);
+    const struct host host = {
+        .name = g_get_host_name(),
+        .xen_version = xen->version,
+        .processor = xen->processor,
+        .cpu_count = xen->cpu_count,
+        .cpu_nodes = xen->cpu_nodes,
+        .memory_range_count = memory->len,
+        .memory_ranges = (const struct memory_range *)memory->data,
+        .start_ns = sampler_now_ns(worker->sampler),
+        .start_unix_ns = clock_ns(CLOCK_REALTIME),
+    };
+
+    worker->start_ns = host.start_ns;
+    worker->start_us = g_get_monotonic_time();
+    worker->start_cpu_ns = cpu_time_ns(worker);
+    if (!sampler_start(worker->sampler, error) || !begin_file(worker, &host, error))
+        return false;
+    worker->collector = collector_new(worker->sampler,
+                                      &(struct attribution_setup){
+                                          .writer = worker->writer,
+                                          .control = worker->sampler->control,
+                                          .guests = worker->guests,
+                                          .events = options->events.described,
+                                          .symfs = options->symfs,
+                                          .xen_frames = worker->xen_frames,
+                                      },
+                                      options->events.count);
+    return true;
+}
+
+static struct progress measure_progress(const struct worker *worker)
+{
+    struct progress progress = {
+        .time_ns = sampler_now_ns(worker->sampler),
+        .agent_ns = cpu_time_ns(worker) - worker->start_cpu_ns,
+    };
+
+    if (progress.time_ns == 0)
+        progress.time_ns = worker->start_ns + (g_get_monotonic_time() - worker->start_us) * 1000;
+    collector_progress(worker->collector, &progress);
+    return progress;
+}
+
+/* Aims to find the rings between an eighth and a quarter full. */
+static int64_t next_poll_us(int64_t poll_us, double fill)
+{
+    if (fill > 0.25)
+        return MAX(poll_us / 2, SHORTEST_POLL_US);
+    return fill < 0.125 ? MIN(poll_us * 3 / 2, LONGEST_POLL_US) : poll_us;
+}
+
+static void show_totals(const struct worker *worker)
+{
+    const struct collector_totals *totals = collector_totals(worker->collector);
+
+    worker->channel->shared->totals.recorded = totals->recorded;
+    worker->channel->shared->totals.lost = totals->lost;
+    worker->channel->shared->totals.file_bytes = writer_size_bytes(worker->writer);
+}
+
+/* Sleeps that long at most. */
+static bool is_time_to_stop(const struct worker *worker, int64_t timeout_us)
+{
+    const struct timespec timeout = {.tv_sec = timeout_us / G_USEC_PER_SEC,
+                                     .tv_nsec = timeout_us % G_USEC_PER_SEC * 1000};
+
+    return ppoll(&(struct pollfd){.fd = worker->stop_fd, .events = POLLIN}, 1, &timeout, NULL) > 0;
+}
+
+static bool run(struct worker *worker, GError **error)
+{
+    int64_t poll_us = SHORTEST_POLL_US;
+    int64_t next_flush_us = worker->start_us + FLUSH_PERIOD_US;
+    double fill;
+
+    while (!is_time_to_stop(worker, collector_is_behind(worker->collector) ? 0 : poll_us)) {
+        if (sampler_was_removed(worker->sampler))
+            return failure(error, "the sampler was removed from Xen, as `xen-livepatch replace` "
+                                  "does; the recording is whole up to then");
+        if (!collector_drain(worker->collector, &fill, error))
+            return false;
+        poll_us = next_poll_us(poll_us, fill);
+        guests_update(worker->guests, collector_is_behind(worker->collector));
+        show_totals(worker);
+
+        if (g_get_monotonic_time() >= next_flush_us) {
+            const struct progress progress = measure_progress(worker);
+
+            if (!writer_flush(worker->writer, &progress, error))
+                return false;
+            next_flush_us = g_get_monotonic_time() + FLUSH_PERIOD_US;
+        }
+    }
+    return true;
+}
+
+static bool drain_fully(struct collector *collector, GError **error)
+{
+    double fill;
+
+    while (collector_drain(collector, &fill, error))
+        if (!collector_is_behind(collector))
+            return true;
+    return false;
+}
+
+static bool stop(struct worker *worker, GError **error)
+{
+    struct progress progress;
+    uint64_t end_ns;
+    bool drained;
+
+    sampler_stop(worker->sampler);
+    end_ns = measure_progress(worker).time_ns;
+    /* A pass that broke off sees no newer samples, so it must end before the last one begins. */
+    drained = !collector_is_behind(worker->collector) || drain_fully(worker->collector, error);
+    drained = drained && drain_fully(worker->collector, error);
+
+    progress = measure_progress(worker);
+    progress.time_ns = end_ns;
+    collector_settle(worker->collector, progress.time_ns);
+    guests_finish(worker->guests);
+    if (!writer_finish(worker->writer, &progress, drained ? error : NULL))
+        return false;
+    show_totals(worker);
+    channel_tell(worker->channel, ERRAND_FILE_ENDED, NULL);
+    return drained;
+}
+
+static bool record(struct worker *worker, GError **error)
+{
+    worker->guests = guests_new(worker->xen, worker->sampler->control, worker->options->domains);
+    guests_wait(worker->guests, LEARNING_PATIENCE_US);
+    if (!start(worker, error))
+        return false;
+
+    /* The first failure is the one to tell. */
+    const bool ran = run(worker, error);
+
+    return stop(worker, ran ? error : NULL) && ran;
+}
+
+void worker_run(struct worker_setup *setup)
+{
+    struct worker worker = {
+        .options = setup->options,
+        .xen = setup->xen,
+        .sampler = setup->sampler,
+        .channel = &setup->channel,
+        .stop_fd = setup->stop_fd,
+    };
+    GError *error = NULL;
+
+    if (!prepare(&worker, setup, &error) || !record(&worker, &error))
+        channel_tell(worker.channel, ERRAND_FAILED, error->message);
+    _exit(error ? ERROR_FAILED : EXIT_SUCCESS);
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the worker can no longer do, and what the broker will not do for it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/broker.h"
+#include "agent/confine.h"
+#include "tests/support/program.h"
+
+enum {
+    WEB = 1,
+    MAIL
+};
+
+static struct answer answer;
+
+/* These three stand in for Xen. */
+int control_call(struct control *control G_GNUC_UNUSED,
+                 struct domprof_request *request G_GNUC_UNUSED, void *data G_GNUC_UNUSED,
+                 size_t data_size G_GNUC_UNUSED)
+{
+    return 0;
+}
+
+GArray *xen_list_domains(const struct xen *xen G_GNUC_UNUSED)
+{
+    return NULL;
+}
+
+char *xen_domain_name(const struct xen *xen G_GNUC_UNUSED, uint32_t domid, const uint8_t uuid[16])
+{
+    return g_strdup(domid == WEB && uuid[0] == 0 ? "web" : "mail");
+}
+
+static int ask(struct broker *broker, struct domprof_request request, uint32_t data_size)
+{
+    broker_serve(broker,
+                 &(struct errand){.kind = ERRAND_CONTROL, .number = data_size, .request = request},
+                 &answer);
+    return answer.result;
+}
+
+static int read_guest(struct broker *broker, struct domprof_domain domain, uint32_t size)
+{
+    return ask(broker, (struct domprof_request){.op = DOMPROF_OP_READ, .u.read.domain = domain},
+               size);
+}
+
+static void only_selected_guests_can_be_read(void **state G_GNUC_UNUSED)
+{
+    g_auto(GStrv) selection = g_strsplit("web", ",", -1);
+    g_auto(Broker) broker = {0};
+    struct domprof_request recipe = {.op = DOMPROF_OP_SET_RECIPE,
+                                     .u.set_recipe = {.domain.domid = MAIL, .recipe.entry_va = 1}};
+
+    broker_init(&broker, NULL, NULL, selection, NULL);
+    assert_int_equal(read_guest(&broker, (struct domprof_domain){.domid = WEB}, 8), 0);
+    assert_int_equal(read_guest(&broker, (struct domprof_domain){.domid = MAIL}, 8), EPERM);
+    assert_int_equal(read_guest(&broker, (struct domprof_domain){.domid = WEB, .uuid = {1}}, 8),
+                     EPERM);
+    assert_int_equal(
+        read_guest(&broker, (struct domprof_domain){.domid = WEB}, DOMPROF_MAX_DATA_BYTES + 1),
+        EPERM);
+    assert_int_equal(ask(&broker, recipe, 0), EPERM);
+    recipe.u.set_recipe.domain.domid = WEB;
+    assert_int_equal(ask(&broker, recipe, 0), 0);
+}
+
+static void a_confined_worker_cannot_change_the_session(void **state G_GNUC_UNUSED)
+{
+    static const uint32_t ops[] = {DOMPROF_OP_OPEN, DOMPROF_OP_ADD_CPU, DOMPROF_OP_CLOSE};
+    g_auto(Broker) broker = {0};
+
+    broker_init(&broker, NULL, NULL, NULL, NULL);
+    assert_int_equal(ask(&broker, (struct domprof_request){.op = DOMPROF_OP_OPEN}, 0), 0);
+    broker_serve(&broker, &(struct errand){.kind = ERRAND_CONFINED}, &answer);
+    for (size_t i = 0; i < G_N_ELEMENTS(ops); i++)
+        assert_int_equal(ask(&broker, (struct domprof_request){.op = ops[i]}, 0), EPERM);
+}
+
+static bool opens(struct broker *broker, const char *path)
+{
+    struct errand errand = {.kind = ERRAND_OPEN_PROGRAM};
+
+    g_strlcpy(errand.text, path, sizeof(errand.text));
+
+    const int fd = broker_serve(broker, &errand, &answer);
+
+    return fd >= 0 && close(fd) == 0;
+}
+
+static void only_programs_in_symfs_are_opened(void **state G_GNUC_UNUSED)
+{
+    g_auto(Broker) broker = {0};
+
+    program_output(
+        "mkdir symfs symfs2 && echo secret >symfs/text && cp /bin/sh symfs && cp /bin/sh symfs2");
+    broker_init(&broker, NULL, NULL, NULL, "symfs");
+    assert_true(opens(&broker, "symfs/sh"));
+    assert_false(opens(&broker, "symfs/text"));
+    assert_false(opens(&broker, "symfs2/sh"));
+    assert_false(opens(&broker, "symfs/../symfs2/sh"));
+    assert_false(opens(&broker, "/bin/sh"));
+}
+
+static void *return_argument(void *argument)
+{
+    return argument;
+}
+
+/* Returns the number of the first expectation that fails, or 0. */
+static int try_things(pid_t parent)
+{
+    const int kept = dup(STDERR_FILENO);
+    const int dropped = dup(STDERR_FILENO);
+
+    confine_descriptors(&kept, 1);
+    if (!confine_process(parent, NULL))
+        return 1;
+
+    const bool expected[] = {
+        write(kept, "", 0) == 0,
+        write(dropped, "", 0) < 0 && write(STDOUT_FILENO, "", 0) < 0,
+        g_thread_join(g_thread_new(NULL, return_argument, &answer)) == &answer,
+        open("domprof.data", O_RDONLY | O_CLOEXEC) < 0 && errno == ENOSYS,
+        socket(AF_UNIX, SOCK_STREAM, 0) < 0,
+        mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED,
+        kill(parent, 0) < 0 && errno == ENOSYS,
+        execl("/bin/false", "false", NULL) < 0,
+        fork() < 0,
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
+        if (!expected[i])
+            return (int)i + 2;
+    return 0;
+}
+
+static void a_confined_process_keeps_only_memory_threads_and_descriptors(void **state G_GNUC_UNUSED)
+{
+    const pid_t parent = getpid();
+    const pid_t child = fork();
+    int status;
+
+    if (child == 0)
+        _exit(try_things(parent));
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_selected_guests_can_be_read),
+        cmocka_unit_test(a_confined_worker_cannot_change_the_session),
+        scratch_test(only_programs_in_symfs_are_opened),
+        scratch_test(a_confined_process_keeps_only_memory_threads_and_descriptors),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
