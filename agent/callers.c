@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define MAX_FRAMES        256U /* In each of the three stacks. */
-#define MAX_CACHED_FRAMES (1U << 20)
+#define MAX_CACHED_FRAMES (2 * BUDGET_CACHED_IDS)
 
 /* An IBS interrupt can come a few calls after its instruction. */
 #define MAX_SKID_FRAMES 8U
@@ -15,7 +15,6 @@ struct callers {
     struct xen_symbols *xen_symbols;
     struct xen_frames *xen_frames;
     bool sampler_is_placed;
-    struct u64map frame_ids; /* By location and caller. */
 
     /* The sample in hand. */
     const struct ring_context *context;
@@ -44,9 +43,6 @@ struct callers *callers_new(struct writer *writer, struct code *code,
 
 void callers_free(struct callers *callers)
 {
-    if (!callers)
-        return;
-    u64map_clear(&callers->frame_ids);
     g_free(callers);
 }
 
@@ -61,8 +57,12 @@ void callers_find_user_leaf(struct code *code, const struct ring_context *contex
     struct programs *programs = context->has_task ? code_programs(code, place) : NULL;
     const struct user_task task = user_task_of(context);
 
-    place->has_user_code = programs && programs_find_leaf(programs, &task, place->ip,
-                                                          &context->code, &place->user_code);
+    place->has_user_code = false;
+    if (programs && budget_begin_work(place->guest->budget)) {
+        place->has_user_code =
+            programs_find_leaf(programs, &task, place->ip, &context->code, &place->user_code);
+        budget_end_work(place->guest->budget);
+    }
 }
 
 /* Where the sampler was loaded shows only when an address in it turns up. */
@@ -83,32 +83,43 @@ static bool find_xen_rule(void *pointer, uint64_t xen_va, struct unwind_rule *ru
     return xen_frames_find_rule(callers->xen_frames, xen_va, rule);
 }
 
+/* For within a walk, since a guest can make each of its frames slow. */
+static bool has_time(const struct callers *callers)
+{
+    return budget_allows_work(callers->place.guest->budget);
+}
+
 static bool find_kernel_rule(void *pointer, uint64_t guest_va, struct unwind_rule *rule)
 {
     const struct callers *callers = pointer;
 
-    return callers->kernel && linux_kernel_find_rule(callers->kernel, guest_va, rule);
+    return callers->kernel && has_time(callers) &&
+           linux_kernel_find_rule(callers->kernel, guest_va, rule);
+}
+
+static void find_user_code(const struct callers *callers, struct place *place)
+{
+    place->has_user_code =
+        callers->programs && has_time(callers) &&
+        programs_find(callers->programs, &callers->task, place->ip, &place->user_code);
 }
 
 static struct place place_at(const struct callers *callers, uint64_t ip)
 {
     struct place place = callers->place;
 
-    if (place.mode == MODE_USER && ip != place.ip)
-        place.has_user_code = callers->programs && programs_find(callers->programs, &callers->task,
-                                                                 ip, &place.user_code);
     place.ip = ip;
+    if (place.mode == MODE_USER && ip != callers->place.ip)
+        find_user_code(callers, &place);
     return place;
 }
 
 static bool find_user_rule(void *pointer, uint64_t ip, struct unwind_rule *rule)
 {
-    const struct place place = place_at(pointer, ip);
-    const struct user_code *code = &place.user_code;
+    const struct callers *callers = pointer;
+    const struct place place = place_at(callers, ip);
 
-    if (place.has_user_code && !(code->cfi && cfi_table_find(code->cfi, code->file_offset, rule)))
-        *rule = unwind_frame_pointer_rule(code->is_32_bit);
-    return place.has_user_code;
+    return place.has_user_code && programs_find_rule(place.guest->programs, &place.user_code, rule);
 }
 
 static void append(struct callers *callers, const struct place *place, uint32_t location_id)
@@ -187,8 +198,7 @@ static void walk_user(struct callers *callers, const struct place *leaf,
     else if (leaf->mode == MODE_USER && leaf->ip == place->ip)
         *place = *leaf;
     else
-        place->has_user_code = callers->programs && programs_find(callers->programs, &callers->task,
-                                                                  place->ip, &place->user_code);
+        find_user_code(callers, place);
     walk(callers, &registers, stack, NULL, find_user_rule);
 }
 
@@ -255,7 +265,7 @@ static uint32_t find_leaf(struct callers *callers, const struct place *leaf)
     if (innermost[0].guest && innermost[0].ip == leaf->ip && innermost[0].mode == leaf->mode)
         return 0;
 
-    function = code_function(callers->code, leaf);
+    function = has_time(callers) ? code_function(callers->code, leaf) : 0;
     for (uint32_t i = 0; function && i < MIN(callers->count, MAX_SKID_FRAMES); i++)
         if (innermost[i].guest && innermost[i].mode == leaf->mode &&
             code_function(callers->code, &innermost[i]) == function)
@@ -263,30 +273,48 @@ static uint32_t find_leaf(struct callers *callers, const struct place *leaf)
     return callers->count;
 }
 
+/* ID_UNKNOWN if it is new, and the guest has no room for it. */
 static uint32_t frame_id(struct callers *callers, uint32_t location_id, uint32_t caller_id)
 {
-    uint32_t *id = u64map_cache_slot(&callers->frame_ids, u64map_pair(location_id, caller_id),
-                                     MAX_CACHED_FRAMES);
+    struct guest_code *guest = callers->place.guest;
+    const uint64_t key = u64map_pair(location_id, caller_id);
+    const uint32_t id = u64map_get(&guest->frames, key);
 
-    if (*id == ID_UNKNOWN)
-        *id = writer_add_frame(callers->writer, &(struct frame){location_id, caller_id});
-    return *id;
+    if (id != ID_UNKNOWN || !budget_has_room(guest->budget))
+        return id;
+    budget_charge_definition(guest->budget, NULL, NULL);
+    return *u64map_cache_slot(&guest->frames, key, MAX_CACHED_FRAMES) =
+               writer_add_frame(callers->writer, &(struct frame){location_id, caller_id});
+}
+
+/* Of the frames that were walked. */
+static uint32_t define_callers(struct callers *callers, const struct place *leaf)
+{
+    const uint32_t leaf_index = callers->count ? find_leaf(callers, leaf) : 0;
+    uint32_t caller_id = ID_UNKNOWN;
+
+    if (leaf_index == callers->count)
+        return code_cut_frame(callers->code, leaf->mode);
+    for (uint32_t i = callers->count - 1; i > leaf_index; i--) {
+        caller_id = frame_id(callers, callers->locations[i], caller_id);
+        if (caller_id == ID_UNKNOWN)
+            return code_cut_frame(callers->code, leaf->mode);
+    }
+    return caller_id;
 }
 
 uint32_t callers_find(struct callers *callers, const struct place *leaf,
                       const struct ring_context *context, const struct ring_stacks *stacks)
 {
-    uint32_t caller_id = ID_UNKNOWN, leaf_index;
+    uint32_t caller_id;
 
+    if (!budget_begin_work(leaf->guest->budget))
+        return code_cut_frame(callers->code, leaf->mode);
     callers->context = context;
     callers->place = (struct place){.guest = leaf->guest, .entry_va = leaf->entry_va};
     callers->count = 0;
     walk_all(callers, leaf, stacks);
-
-    leaf_index = callers->count ? find_leaf(callers, leaf) : 0;
-    if (leaf_index == callers->count)
-        return frame_id(callers, code_locate_cut(callers->code, leaf->mode), ID_UNKNOWN);
-    for (uint32_t i = callers->count - 1; i > leaf_index; i--)
-        caller_id = frame_id(callers, callers->locations[i], caller_id);
+    caller_id = define_callers(callers, leaf);
+    budget_end_work(leaf->guest->budget);
     return caller_id;
 }

@@ -2,10 +2,8 @@
 #include "agent/code.h"
 
 #include <string.h>
-#include <xxhash.h>
 
-/* A full cache starts over, which costs only some definitions written twice. */
-#define MAX_CACHED (1U << 18)
+#include "agent/secret-hash.h"
 
 struct code {
     struct writer *writer;
@@ -13,9 +11,9 @@ struct code {
     const char *symfs;
     bool with_stacks;
     uint64_t round;
-    uint64_t seed;
-    struct u64map locations[MODE_COUNT];
-    uint32_t cuts[MODE_COUNT];
+    struct u64map xen_locations, idle_locations;
+    uint32_t bare_locations[MODE_COUNT];
+    uint32_t cuts[MODE_COUNT], cut_frames[MODE_COUNT];
     struct u64map images, symbols; /* By the hash of their values. */
 };
 
@@ -28,7 +26,6 @@ struct code *code_new(struct writer *writer, struct xen_symbols *xen_symbols, co
     code->xen_symbols = xen_symbols;
     code->symfs = symfs;
     code->with_stacks = with_stacks;
-    code->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     return code;
 }
 
@@ -36,8 +33,8 @@ void code_free(struct code *code)
 {
     if (!code)
         return;
-    for (int mode = 0; mode < MODE_COUNT; mode++)
-        u64map_clear(&code->locations[mode]);
+    u64map_clear(&code->xen_locations);
+    u64map_clear(&code->idle_locations);
     u64map_clear(&code->images);
     u64map_clear(&code->symbols);
     g_free(code);
@@ -48,31 +45,41 @@ void code_begin_round(struct code *code)
     code->round++;
 }
 
-/* The seed is random, so no guest can make two names collide. */
-static uint64_t hash_name(const char *name, uint64_t seed)
+static uint64_t hash_name(const char *name, uint64_t salt)
 {
-    return name ? XXH3_64bits_withSeed(name, strlen(name), seed) : seed;
+    return name ? secret_hash(name, strlen(name), salt) : salt;
 }
 
-static uint32_t image_id(struct code *code, const struct code_name *name)
+/* Xen's own names are few, so nobody pays for them: then `payer` is NULL. */
+static void charge(struct budget *payer, const char *first, const char *second)
+{
+    if (payer)
+        budget_charge_definition(payer, first, second);
+}
+
+static uint32_t image_id(struct code *code, const struct code_name *name, struct budget *payer)
 {
     uint32_t *id = u64map_cache_slot(
-        &code->images, hash_name(name->image, hash_name(name->build_id, code->seed)), MAX_CACHED);
+        &code->images, hash_name(name->image, hash_name(name->build_id, 0)), BUDGET_CACHED_IDS);
 
-    if (*id == ID_UNKNOWN)
+    if (*id == ID_UNKNOWN) {
         *id = writer_add_image(code->writer,
                                &(struct image){.name = name->image, .build_id = name->build_id});
+        charge(payer, name->image, name->build_id);
+    }
     return *id;
 }
 
-static uint32_t symbol_id(struct code *code, const struct code_name *name)
+static uint32_t symbol_id(struct code *code, const struct code_name *name, struct budget *payer)
 {
-    uint32_t *id = u64map_cache_slot(
-        &code->symbols, hash_name(name->symbol, code->seed + name->symbol_offset), MAX_CACHED);
+    uint32_t *id = u64map_cache_slot(&code->symbols, hash_name(name->symbol, name->symbol_offset),
+                                     BUDGET_CACHED_IDS);
 
-    if (*id == ID_UNKNOWN)
+    if (*id == ID_UNKNOWN) {
         *id = writer_add_symbol(
             code->writer, &(struct symbol){.name = name->symbol, .offset = name->symbol_offset});
+        charge(payer, name->symbol, NULL);
+    }
     return *id;
 }
 
@@ -88,9 +95,12 @@ struct linux_kernel *code_kernel(struct code *code, const struct place *place)
     if (!is_in_known_kernel(place))
         return NULL;
     if (guest->modules_round != code->round) {
+        if (!budget_begin_work(guest->budget))
+            return NULL;
         guest->modules_round = code->round;
         if (linux_kernel_refresh_modules(guest->kernel))
             u64map_clear(&guest->module_locations);
+        budget_end_work(guest->budget);
     }
     return guest->kernel;
 }
@@ -104,8 +114,13 @@ struct programs *code_programs(struct code *code, const struct place *place)
     if (!guest->programs)
         guest->programs = programs_new(guest->kernel, code->symfs, code->with_stacks);
     if (guest->programs_round != code->round) {
+        if (!budget_begin_work(guest->budget))
+            return NULL;
         guest->programs_round = code->round;
         programs_begin_round(guest->programs);
+        if (programs_lack_memory(guest->programs))
+            budget_note_hit(guest->budget, BUDGET_MEMORY);
+        budget_end_work(guest->budget);
     }
     return guest->programs;
 }
@@ -126,27 +141,36 @@ static bool find_name(struct code *code, const struct place *place, struct code_
     }
 }
 
-static struct location describe(struct code *code, const struct place *place)
+static struct location describe(struct code *code, const struct place *place, struct budget *payer)
 {
     struct location location = {.ip = place->ip, .mode = place->mode};
     struct code_name name;
 
     if (find_name(code, place, &name)) {
-        location.image_id = image_id(code, &name);
+        location.image_id = image_id(code, &name, payer);
         location.offset = name.offset;
-        location.symbol_id = name.symbol ? symbol_id(code, &name) : ID_UNKNOWN;
+        location.symbol_id = name.symbol ? symbol_id(code, &name, payer) : ID_UNKNOWN;
     }
+    charge(payer, NULL, NULL);
     return location;
 }
 
+static bool is_in_xen(const struct place *place)
+{
+    return place->mode == MODE_XEN || place->mode == MODE_IDLE;
+}
+
+/* NULL if there is no time to tell whether the place has changed hands. */
 static struct u64map *cache_of(struct code *code, const struct place *place)
 {
     struct guest_code *guest = place->guest;
 
+    if (is_in_xen(place))
+        return place->mode == MODE_XEN ? &code->xen_locations : &code->idle_locations;
     if (place->mode == MODE_USER && place->has_user_code)
         return &guest->user_locations;
-    if (place->mode != MODE_KERNEL || place->entry_va == 0)
-        return &code->locations[place->mode];
+    if (place->mode == MODE_USER || place->entry_va == 0)
+        return &guest->nameless_locations[place->mode];
 
     if (!is_in_known_kernel(place)) {
         if (guest->early_entry_va != place->entry_va)
@@ -156,26 +180,43 @@ static struct u64map *cache_of(struct code *code, const struct place *place)
     }
     if (linux_kernel_is_core(guest->kernel, place->ip))
         return &guest->core_locations;
-    code_kernel(code, place);
-    return &guest->module_locations;
+    return code_kernel(code, place) ? &guest->module_locations : NULL;
+}
+
+static uint32_t bare_location(struct code *code, enum mode mode)
+{
+    if (code->bare_locations[mode] == ID_UNKNOWN)
+        code->bare_locations[mode] =
+            writer_add_location(code->writer, &(struct location){.mode = mode});
+    return code->bare_locations[mode];
 }
 
 uint32_t code_locate(struct code *code, const struct place *place)
 {
     struct u64map *cache = cache_of(code, place);
-    const uint64_t key =
-        cache == &place->guest->user_locations
-            ? XXH3_64bits_withSeed(&place->ip, sizeof(place->ip), code->seed + place->user_code.key)
-            : place->ip;
-    uint32_t id = u64map_get(cache, key);
 
-    if (id == ID_UNKNOWN) {
-        const struct location location = describe(code, place);
+    if (!cache)
+        return bare_location(code, place->mode);
 
-        id = *u64map_cache_slot(cache, key, MAX_CACHED) =
-            writer_add_location(code->writer, &location);
-    }
-    return id;
+    const uint64_t key = cache == &place->guest->user_locations
+                             ? secret_hash(&place->ip, sizeof(place->ip), place->user_code.key)
+                             : place->ip;
+    const uint32_t id = u64map_get(cache, key);
+
+    if (id != ID_UNKNOWN)
+        return id;
+
+    struct budget *payer = is_in_xen(place) ? NULL : place->guest->budget;
+
+    if (payer && !(budget_has_room(payer) && budget_begin_work(payer)))
+        return bare_location(code, place->mode);
+
+    const struct location location = describe(code, place, payer);
+
+    if (payer)
+        budget_end_work(payer);
+    return *u64map_cache_slot(cache, key, BUDGET_CACHED_IDS) =
+               writer_add_location(code->writer, &location);
 }
 
 uint32_t code_locate_cut(struct code *code, enum mode mode)
@@ -183,19 +224,26 @@ uint32_t code_locate_cut(struct code *code, enum mode mode)
     if (code->cuts[mode] == ID_UNKNOWN)
         code->cuts[mode] = writer_add_location(
             code->writer,
-            &(struct location){
-                .mode = mode,
-                .symbol_id = symbol_id(code, &(struct code_name){.symbol = STACK_CUT_SYMBOL})});
+            &(struct location){.mode = mode,
+                               .symbol_id = symbol_id(
+                                   code, &(struct code_name){.symbol = STACK_CUT_SYMBOL}, NULL)});
     return code->cuts[mode];
+}
+
+uint32_t code_cut_frame(struct code *code, enum mode mode)
+{
+    if (code->cut_frames[mode] == ID_UNKNOWN)
+        code->cut_frames[mode] = writer_add_frame(
+            code->writer, &(struct frame){code_locate_cut(code, mode), ID_UNKNOWN});
+    return code->cut_frames[mode];
 }
 
 uint64_t code_function(struct code *code, const struct place *place)
 {
     struct code_name name;
 
-    return find_name(code, place, &name) && name.symbol
-               ? hash_name(name.image, code->seed + name.symbol_offset)
-               : 0;
+    return find_name(code, place, &name) && name.symbol ? hash_name(name.image, name.symbol_offset)
+                                                        : 0;
 }
 
 /* Only the image: which module had an address back then is not known. */
@@ -210,8 +258,10 @@ static void name_early_locations(struct code *code, struct guest_code *guest)
 
         if (!entry->used || !linux_kernel_is_core(guest->kernel, place.ip))
             continue;
+        if (!budget_has_room(guest->budget))
+            break;
 
-        const struct location location = describe(code, &place);
+        const struct location location = describe(code, &place, guest->budget);
 
         writer_amend_location(code->writer, entry->value, &location);
         *u64map_slot(&guest->core_locations, location.ip) = entry->value;
@@ -244,4 +294,7 @@ void guest_code_clear(struct guest_code *guest)
 {
     drop_kernel(guest);
     u64map_clear(&guest->early_locations);
+    u64map_clear(&guest->nameless_locations[MODE_USER]);
+    u64map_clear(&guest->nameless_locations[MODE_KERNEL]);
+    u64map_clear(&guest->frames);
 }

@@ -2,16 +2,21 @@
 /* Gives each sampled address a location in the recording, named as far as is certain. */
 #pragma once
 
+#include "agent/budget.h"
 #include "agent/user/programs.h"
 #include "agent/xen-symbols.h"
 #include "decode/base/u64map.h"
 #include "decode/recording/writer.h"
 
-/* What all domains share: Xen's code, and addresses that have no name. */
+/* What all domains share: Xen's code, and the names of images and symbols. */
 struct code;
 
-/* One guest's code. Zeroed, it has no kernel yet. */
+/* One guest's code. With only its budget set, it has no kernel yet. */
 struct guest_code {
+    struct budget *budget; /* Borrowed. */
+    struct u64map nameless_locations[MODE_KERNEL + 1];
+    struct u64map frames; /* For callers.c: by location and caller. */
+
     struct linux_kernel *kernel;
     uint64_t entry_va;
     struct u64map core_locations;
@@ -47,14 +52,21 @@ void code_free(struct code *code);
 /* Call before each pass over the rings: modules and programs may have changed since the last. */
 void code_begin_round(struct code *code);
 
-/* Each is ready for this round; or NULL if the place's kernel is not the one that is known. */
+/*
+ * Each is ready for this round; or NULL if the place's kernel is not the one that is known,
+ * or the guest has no time left.
+ */
 struct linux_kernel *code_kernel(struct code *code, const struct place *place);
 struct programs *code_programs(struct code *code, const struct place *place);
 
+/* Past the guest's budget, a new address gets a location that tells only its mode. */
 uint32_t code_locate(struct code *code, const struct place *place);
 
 /* A location that stands for the frames that could not be found. */
 uint32_t code_locate_cut(struct code *code, enum mode mode);
+
+/* A stack of that alone. */
+uint32_t code_cut_frame(struct code *code, enum mode mode);
 
 /* Equal for two places in one function, and 0 where none is known. Slow. */
 uint64_t code_function(struct code *code, const struct place *place);

@@ -1,113 +1,123 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/contexts.h"
 
-#include <xxhash.h>
-
+#include "agent/guests.h"
 #include "agent/reason.h"
+#include "agent/secret-hash.h"
 
-/* A full cache starts over, which costs only some definitions written twice. */
-#define MAX_CACHED_TASKS    (1U << 16)
-#define MAX_CACHED_CONTEXTS (1U << 17)
-#define MAX_CACHED_CGROUPS  (1U << 12)
+#define MAX_CACHED_TASKS    (BUDGET_CACHED_IDS / 8)
+#define MAX_CACHED_CONTEXTS (BUDGET_CACHED_IDS / 4)
+#define MAX_CACHED_CGROUPS  512U
 
 struct contexts {
     struct writer *writer;
-    uint64_t seed;       /* Random, so no guest can make two tasks collide. */
-    struct u64map tasks; /* By a hash of the task and its guest. */
-    struct u64map ids;   /* By task, vCPU and reason. */
-    GHashTable *cgroups; /* A hash of the guest and the cgroup, to its path or NULL. */
 };
 
 struct contexts *contexts_new(struct writer *writer)
 {
-    struct contexts *contexts = g_new0(struct contexts, 1);
-
-    contexts->writer = writer;
-    contexts->seed = (uint64_t)g_random_int() << 32 | g_random_int();
-    contexts->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
-    return contexts;
+    return g_memdup2(&(struct contexts){writer}, sizeof(struct contexts));
 }
 
 void contexts_free(struct contexts *contexts)
 {
-    if (!contexts)
-        return;
-    u64map_clear(&contexts->tasks);
-    u64map_clear(&contexts->ids);
-    g_hash_table_unref(contexts->cgroups);
     g_free(contexts);
 }
 
-static uint64_t hash(const struct contexts *contexts, const struct guest *guest, const void *bytes,
-                     size_t size)
+void guest_contexts_clear(struct guest_contexts *guest)
 {
-    return XXH3_64bits_withSeed(bytes, size, contexts->seed + guest->id);
+    u64map_clear(&guest->tasks);
+    u64map_clear(&guest->ids);
+    u64map_clear(&guest->bare_ids);
+    g_clear_pointer(&guest->cgroups, g_hash_table_unref);
 }
 
-static const char *cgroup_path(struct contexts *contexts, struct guest *guest,
-                               const struct ring_context *context)
+/* *path is NULL if the cgroup is not known. Fails if there is no time to read it. */
+static bool find_cgroup_path(struct guest *guest, const struct ring_context *context, void **path)
 {
     const struct domprof_object *cgroup = &context->task.cgroup;
-    const uint64_t key = hash(contexts, guest, cgroup, sizeof(*cgroup));
-    void *path;
+    const uint64_t key = secret_hash(cgroup, sizeof(*cgroup), 0);
+    GHashTable **paths = &guest->contexts.cgroups;
 
-    if (!cgroup->va || context->entry_va != guest->code.entry_va)
-        return NULL;
-    if (!g_hash_table_lookup_extended(contexts->cgroups, &key, NULL, &path)) {
-        if (g_hash_table_size(contexts->cgroups) >= MAX_CACHED_CGROUPS)
-            g_hash_table_remove_all(contexts->cgroups);
-        path = linux_kernel_cgroup_path(guest->code.kernel, cgroup);
-        g_hash_table_insert(contexts->cgroups, g_memdup2(&key, sizeof(key)), path);
-    }
-    return path;
+    *path = NULL;
+    if (!cgroup->va || !guest->code.kernel || context->entry_va != guest->code.entry_va)
+        return true;
+    if (!*paths)
+        *paths = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    if (g_hash_table_lookup_extended(*paths, &key, NULL, path))
+        return true;
+    if (!budget_begin_work(guest->code.budget))
+        return false;
+    *path = linux_kernel_cgroup_path(guest->code.kernel, cgroup);
+    budget_end_work(guest->code.budget);
+
+    if (g_hash_table_size(*paths) >= MAX_CACHED_CGROUPS)
+        g_hash_table_remove_all(*paths);
+    g_hash_table_insert(*paths, g_memdup2(&key, sizeof(key)), *path);
+    return true;
 }
 
 static uint32_t define_task(struct contexts *contexts, struct guest *guest,
                             const struct ring_context *context)
 {
     g_autofree char *comm = g_strndup(context->task.comm, sizeof(context->task.comm));
-    const struct task rootless = {.pid = NUMBER_UNKNOWN,
-                                  .tid = NUMBER_UNKNOWN,
-                                  .root_address = context->root_frame * DOMPROF_PAGE_BYTES};
+    struct task task = {.pid = NUMBER_UNKNOWN,
+                        .tid = NUMBER_UNKNOWN,
+                        .root_address = context->root_frame * DOMPROF_PAGE_BYTES};
+    void *cgroup;
 
-    if (!context->has_task)
-        return writer_add_task(contexts->writer, &rootless);
-    return writer_add_task(contexts->writer,
-                           &(struct task){.pid = context->task.pid,
-                                          .tid = context->task.tid,
-                                          .start_ns = context->task.start_ns,
-                                          .comm = comm,
-                                          .cgroup = cgroup_path(contexts, guest, context)});
+    if (!budget_has_room(guest->code.budget) || !find_cgroup_path(guest, context, &cgroup))
+        return ID_UNKNOWN;
+    if (context->has_task)
+        task = (struct task){.pid = context->task.pid,
+                             .tid = context->task.tid,
+                             .start_ns = context->task.start_ns,
+                             .comm = comm,
+                             .cgroup = cgroup};
+    budget_charge_definition(guest->code.budget, task.comm, task.cgroup);
+    return writer_add_task(contexts->writer, &task);
 }
 
 static uint32_t find_task(struct contexts *contexts, struct guest *guest,
                           const struct ring_context *context)
 {
-    const uint64_t key =
-        context->has_task
-            ? hash(contexts, guest, &context->task, sizeof(context->task))
-            : hash(contexts, guest, &context->root_frame, sizeof(context->root_frame));
-    uint32_t *id = u64map_cache_slot(&contexts->tasks, key, MAX_CACHED_TASKS);
+    const uint64_t key = context->has_task
+                             ? secret_hash(&context->task, sizeof(context->task), 0)
+                             : secret_hash(&context->root_frame, sizeof(context->root_frame), 0);
+    uint32_t id = u64map_get(&guest->contexts.tasks, key);
+
+    if (id == ID_UNKNOWN && (id = define_task(contexts, guest, context)) != ID_UNKNOWN)
+        *u64map_cache_slot(&guest->contexts.tasks, key, MAX_CACHED_TASKS) = id;
+    return id;
+}
+
+/* These are free, as the host sets the number of vCPUs. */
+static uint32_t find_bare_context(struct contexts *contexts, struct guest *guest, uint32_t vcpu)
+{
+    uint32_t *id = u64map_slot(&guest->contexts.bare_ids, vcpu);
 
     if (*id == ID_UNKNOWN)
-        *id = define_task(contexts, guest, context);
+        *id = writer_add_context(contexts->writer,
+                                 &(struct context){.domain_id = guest->id, .vcpu = vcpu});
     return *id;
 }
 
 uint32_t contexts_find(struct contexts *contexts, struct guest *guest,
                        const struct ring_context *context, uint32_t reason)
 {
-    const uint32_t key[] = {find_task(contexts, guest, context), context->vcpu, reason};
-    uint32_t *id = u64map_cache_slot(&contexts->ids, hash(contexts, guest, key, sizeof(key)),
-                                     MAX_CACHED_CONTEXTS);
+    const uint32_t parts[] = {find_task(contexts, guest, context), context->vcpu, reason};
+    const uint64_t key = secret_hash(parts, sizeof(parts), 0);
+    const uint32_t id = u64map_get(&guest->contexts.ids, key);
 
-    if (*id == ID_UNKNOWN) {
-        g_autofree char *name = reason_name(reason);
+    if (id != ID_UNKNOWN)
+        return id;
+    if (!budget_has_room(guest->code.budget))
+        return find_bare_context(contexts, guest, context->vcpu);
 
-        *id = writer_add_context(contexts->writer, &(struct context){.domain_id = guest->id,
-                                                                     .vcpu = context->vcpu,
-                                                                     .task_id = key[0],
-                                                                     .reason = name});
-    }
-    return *id;
+    g_autofree char *name = reason_name(reason);
+    const struct context defined = {
+        .domain_id = guest->id, .vcpu = context->vcpu, .task_id = parts[0], .reason = name};
+
+    budget_charge_definition(guest->code.budget, name, NULL);
+    return *u64map_cache_slot(&guest->contexts.ids, key, MAX_CACHED_CONTEXTS) =
+               writer_add_context(contexts->writer, &defined);
 }

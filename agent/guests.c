@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/guests.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "agent/selection.h"
@@ -20,6 +21,7 @@ struct guests {
     struct writer *writer;
     struct code *code;
     struct learner *learner;
+    struct budgets *budgets;
 
     GPtrArray *all;
     struct guest *newest[DOMID_IDLE + 1]; /* By domain id. */
@@ -31,7 +33,9 @@ static void free_guest(void *pointer)
 {
     struct guest *guest = pointer;
 
+    budget_release(guest->code.budget);
     guest_code_clear(&guest->code);
+    guest_contexts_clear(&guest->contexts);
     g_free(guest->name);
     g_free(guest->problem);
     g_free(guest);
@@ -55,13 +59,16 @@ static void update_name(struct guests *guests, struct guest *guest)
         return;
     name = domain->domid == DOMID_IDLE ? g_strdup(IDLE_DOMAIN_NAME)
                                        : xen_domain_name(guests->xen, domain->domid, domain->uuid);
+
+    const bool is_renamed = name && g_strcmp0(name, guest->name) != 0;
+
     if (name) {
         g_free(guest->name);
         guest->name = name;
     }
     guest->selected |= selection_includes(guests->selection, name, domain->domid, domain->uuid);
 
-    if (name && guest->id != ID_UNKNOWN) {
+    if (is_renamed && guest->id != ID_UNKNOWN) {
         const struct domain renamed = describe(guest);
 
         writer_amend_domain(guests->writer, guest->id, &renamed);
@@ -89,6 +96,7 @@ static struct guest *find_guest(struct guests *guests, uint32_t domid, const uin
     memcpy(domain.uuid, uuid, sizeof(domain.uuid));
     guest = g_new0(struct guest, 1);
     window_init(&guest->window, guests->control, &domain, 1);
+    guest->code.budget = budgets_hold(guests->budgets, &domain);
     guest->last_seen_sweep = guests->sweep;
     update_name(guests, guest);
     g_ptr_array_add(guests->all, guest);
@@ -110,7 +118,8 @@ static bool set_recipe(struct guests *guests, const struct guest *guest,
 static void begin_lesson(struct guests *guests, struct guest *guest)
 {
     guest->learning = true;
-    guest->lesson = (struct lesson){.window = &guest->window, .owner = guest};
+    guest->lesson = (struct lesson){
+        .window = &guest->window, .owner = guest, .earlier_us = guest->code.budget->lessons_us};
     learner_submit(guests->learner, &guest->lesson);
 }
 
@@ -119,6 +128,7 @@ static void end_lesson(struct guests *guests, struct lesson *lesson)
     struct guest *guest = lesson->owner;
     const bool is_newest = guests->newest[guest->window.domain.domid] == guest;
 
+    guest->code.budget->lessons_us += lesson->took_us;
     if (lesson->kernel) {
         const struct domprof_recipe *recipe = linux_kernel_recipe(lesson->kernel, &lesson->error);
 
@@ -137,10 +147,26 @@ static void end_lesson(struct guests *guests, struct lesson *lesson)
     guest->wants_lesson = false;
 }
 
+static const char *name_to_tell(const struct guest *guest)
+{
+    return guest->name ? guest->name : "a guest";
+}
+
+static void tell_budget_news(const struct guest *guest)
+{
+    for (const char *news; (news = budget_take_news(guest->code.budget));) {
+        g_autofree char *message = g_strdup_printf("%s (domain %u) %s", name_to_tell(guest),
+                                                   guest->window.domain.domid, news);
+
+        command_complain(message);
+    }
+}
+
 static void tell_problem(struct guest *guest)
 {
     g_autofree char *message = NULL;
 
+    tell_budget_news(guest);
     if (guest->id == ID_UNKNOWN || guest->window.domain.domid == DOMID_IDLE || guest->has_recipe)
         return;
     if (!guest->problem && !guest->code.kernel)
@@ -148,7 +174,7 @@ static void tell_problem(struct guest *guest)
     message = g_strdup_printf(
         "the tasks of %s (domain %u) have no names: %s; `domprof report -s domain,root,ip` shows "
         "its samples by page-table root and address",
-        guest->name ? guest->name : "a guest", guest->window.domain.domid,
+        name_to_tell(guest), guest->window.domain.domid,
         guest->problem        ? guest->problem
         : guest->lesson.error ? guest->lesson.error->message
                               : "no 64-bit Linux was seen running in it");
@@ -158,6 +184,8 @@ static void tell_problem(struct guest *guest)
 
 static void retire_gone_guests(struct guests *guests)
 {
+    const unsigned int count_before = guests->all->len;
+
     for (unsigned int i = guests->all->len; i-- > 0;) {
         struct guest *guest = guests->all->pdata[i];
         const uint32_t domid = guest->window.domain.domid;
@@ -172,6 +200,9 @@ static void retire_gone_guests(struct guests *guests)
         }
         g_ptr_array_remove_index_fast(guests->all, i);
     }
+    /* What a guest held lies between what others hold, where free() does not give it back. */
+    if (guests->all->len < count_before)
+        malloc_trim(0);
 }
 
 static void sweep(struct guests *guests, bool is_behind)
@@ -190,6 +221,7 @@ static void sweep(struct guests *guests, bool is_behind)
 
         guests->newest[info->domain] = guest;
         guest->last_seen_sweep = guests->sweep;
+        guest->code.budget->vcpu_count = info->max_vcpu_id + 1;
         if (!guest->learning)
             guest->window.memory.vcpu_count = info->max_vcpu_id + 1;
         update_name(guests, guest);
@@ -205,6 +237,7 @@ struct guests *guests_new(const struct xen *xen, struct control *control, char *
     guests->control = control;
     guests->selection = selection;
     guests->learner = learner_new();
+    guests->budgets = budgets_new();
     guests->all = g_ptr_array_new_with_free_func(free_guest);
 
     sweep(guests, false);
@@ -239,6 +272,7 @@ void guests_free(struct guests *guests)
     end_all_lessons(guests);
     learner_free(guests->learner);
     g_ptr_array_unref(guests->all);
+    budgets_free(guests->budgets);
     g_free(guests);
 }
 
@@ -274,12 +308,14 @@ void guests_update(struct guests *guests, bool is_behind)
     const int64_t now_us = g_get_monotonic_time();
 
     guests_wait(guests, 0);
+    budgets_refill(guests->budgets);
     if (now_us >= guests->next_sweep_us)
         sweep(guests, is_behind);
 
     for (unsigned int i = 0; i < guests->all->len; i++) {
         struct guest *guest = guests->all->pdata[i];
 
+        tell_budget_news(guest);
         if (guest->wants_lesson && !guest->learning && now_us >= guest->next_lesson_us)
             begin_lesson(guests, guest);
     }

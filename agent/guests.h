@@ -7,15 +7,16 @@
 #pragma once
 
 #include "agent/code.h"
+#include "agent/contexts.h"
 #include "agent/learner.h"
-#include "decode/ring/reader.h"
 
 struct guest {
     struct window window; /* Has the id and the UUID. */
     char *name;
     uint32_t id; /* In the recording, from its first sample. */
     bool selected;
-    struct guest_code code;
+    struct guest_code code; /* Has its budget. */
+    struct guest_contexts contexts;
 
     struct lesson lesson;
     bool learning;
@@ -45,7 +46,10 @@ void guests_attach(struct guests *guests, struct writer *writer, struct code *co
 /* The guest of a sample, valid until the next guests_update(). */
 struct guest *guests_note_sample(struct guests *guests, const struct ring_context *context);
 
-/* Call between passes over the rings: follows the domain list, and takes in finished lessons. */
+/*
+ * Call between passes over the rings: follows the domain list, takes in finished lessons,
+ * refills the budgets, and tells of each that was hit.
+ */
 void guests_update(struct guests *guests, bool is_behind);
 
 /* Takes in the last lessons, and tells of each sampled guest that could not be read. */

@@ -12,12 +12,22 @@ static void learn(void *lesson_pointer, void *learner_pointer)
 {
     struct lesson *lesson = lesson_pointer;
     struct learner *learner = learner_pointer;
+    const int64_t start_us = g_get_monotonic_time();
 
     if (g_atomic_int_get(&learner->cancelled))
         (void)failure(&lesson->error, "the recording ended before it could be read");
-    else if (window_check(lesson->window, &lesson->error))
-        lesson->kernel = linux_kernel_learn(&lesson->window->memory, &lesson->error);
+    else
+        lesson->kernel = window_learn(lesson->window, &lesson->error);
+    lesson->took_us = g_get_monotonic_time() - start_us;
     g_async_queue_push(learner->finished, lesson);
+}
+
+static int compare_claims(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    const struct lesson *a = left;
+    const struct lesson *b = right;
+
+    return (a->earlier_us > b->earlier_us) - (a->earlier_us < b->earlier_us);
 }
 
 struct learner *learner_new(void)
@@ -26,6 +36,7 @@ struct learner *learner_new(void)
 
     learner->finished = g_async_queue_new();
     learner->pool = g_thread_pool_new(learn, learner, 1, true, NULL);
+    g_thread_pool_set_sort_function(learner->pool, compare_claims, NULL);
     return learner;
 }
 

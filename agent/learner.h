@@ -7,10 +7,13 @@
 struct lesson {
     const struct window *window;
     void *owner;
+    int64_t earlier_us; /* The time of the guest's earlier lessons. The least goes first. */
 
     /* The outcome, which passes to the caller: one of the two. */
     struct linux_kernel *kernel;
     GError *error;
+
+    int64_t took_us;
 };
 
 struct learner;

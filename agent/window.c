@@ -3,6 +3,22 @@
 
 #include <errno.h>
 
+#include "agent/budget.h"
+
+/* Of the lesson that this thread is giving; NULL outside one. */
+static _Thread_local uint32_t *requests_left;
+
+static int ask(const struct window *window, struct domprof_request *request, void *data,
+               size_t data_size)
+{
+    if (requests_left) {
+        if (*requests_left == 0)
+            return EDQUOT;
+        --*requests_left;
+    }
+    return control_call(window->control, request, data, data_size);
+}
+
 static const struct window *window_of(const struct guest_memory *memory)
 {
     return (const struct window *)((const char *)memory - offsetof(struct window, memory));
@@ -15,7 +31,7 @@ static int request_vcpu_state(const struct window *window, uint32_t vcpu,
         .op = DOMPROF_OP_VCPU_STATE,
         .u.vcpu_state = {.domain = window->domain, .vcpu = vcpu},
     };
-    const int result = control_call(window->control, &request, NULL, 0);
+    const int result = ask(window, &request, NULL, 0);
 
     *state = request.u.vcpu_state.state;
     return result;
@@ -36,7 +52,7 @@ static struct domprof_read request_read(const struct window *window, uint64_t ro
         .u.read = {.domain = window->domain, .root_frame = root_frame, .guest_va = guest_va},
     };
 
-    control_call(window->control, &request, buffer, size);
+    ask(window, &request, buffer, size);
     return request.u.read;
 }
 
@@ -79,6 +95,24 @@ void window_init(struct window *window, struct control *control,
         .control = control,
         .domain = *domain,
     };
+}
+
+struct linux_kernel *window_learn(const struct window *window, GError **error)
+{
+    uint32_t left = BUDGET_LESSON_REQUESTS;
+    struct linux_kernel *kernel = NULL;
+
+    requests_left = &left;
+    if (window_check(window, error))
+        kernel = linux_kernel_learn(&window->memory, error);
+    requests_left = NULL;
+
+    if (!kernel && left == 0) {
+        g_clear_error(error);
+        (void)failure(error, "its kernel was not found in %u reads of its memory",
+                      BUDGET_LESSON_REQUESTS);
+    }
+    return kernel;
 }
 
 bool window_check(const struct window *window, GError **error)

@@ -14,5 +14,11 @@ struct window {
 void window_init(struct window *window, struct control *control,
                  const struct domprof_domain *domain, uint32_t vcpu_count);
 
+/*
+ * Learns its kernel, with at most BUDGET_LESSON_REQUESTS. Another thread may use the
+ * window meanwhile.
+ */
+struct linux_kernel *window_learn(const struct window *window, GError **error);
+
 /* Fails, with the reason, for a kind of domain that the walker does not enter. */
 bool window_check(const struct window *window, GError **error);

@@ -8,6 +8,7 @@
 
 #define MAX_NOTES_SIZE    4096
 #define MAX_BUILD_ID_SIZE 64
+#define MAX_SYMBOLS_MIB   32 /* Held, for the names of code. */
 
 #define NAME_AND_LENGTH(name) name, sizeof(name) - 1
 
@@ -83,13 +84,18 @@ static bool may_be_code(const struct kernel_image *image, uint64_t va)
            (!image->has[LANDMARK_INIT_CODE_END] || va == image->va[LANDMARK_INIT_CODE_END]);
 }
 
+static bool has_too_many_symbols(const struct kernel_image *image)
+{
+    return symtab_bytes(image->symbols) > (uint64_t)MAX_SYMBOLS_MIB << 20;
+}
+
 static void collect(const struct kallsyms_symbol *symbol, void *context)
 {
     struct collector *collector = context;
 
     if (collector->is_landmark_length[symbol->name_length])
         note_landmark(collector, symbol);
-    if (may_be_code(collector->image, symbol->va))
+    if (may_be_code(collector->image, symbol->va) && !has_too_many_symbols(collector->image))
         alias_picker_offer(&collector->picker, symbol, 0);
 }
 
@@ -104,6 +110,10 @@ static bool collect_symbols(struct kernel_image *image, const struct kallsyms *t
     if (!kallsyms_visit(table, collect, &collector))
         return failure(error, "the guest kernel's symbol names are damaged or too long");
     alias_picker_finish(&collector.picker);
+    if (has_too_many_symbols(image))
+        return failure(error,
+                       "the names of the guest kernel's code take more than the limit of %d MiB",
+                       MAX_SYMBOLS_MIB);
 
     if (!image->has[LANDMARK_TEXT])
         image->va[LANDMARK_TEXT] = image->va[LANDMARK_CODE_START];

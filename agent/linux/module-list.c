@@ -14,7 +14,6 @@ struct module {
     bool settled; /* Seen by the last refresh, and by one before it. */
     bool symbols_tried;
     struct symtab *symbols;
-    size_t symbols_bytes;
 };
 
 struct module_list {
@@ -171,7 +170,7 @@ bool module_list_refresh(struct module_list *list)
 static gboolean sum_symbols_bytes(void *key, void *value, void *sum)
 {
     (void)key;
-    *(size_t *)sum += ((const struct module *)value)->symbols_bytes;
+    *(size_t *)sum += symtab_bytes(((const struct module *)value)->symbols);
     return false;
 }
 
@@ -179,22 +178,17 @@ static void load_symbols(struct module_list *list, struct module *module)
 {
     struct module_record now;
     size_t used_bytes = 0;
-    size_t cost_bytes = 0;
 
     g_tree_foreach(list->modules, sum_symbols_bytes, &used_bytes);
     module->symbols_tried = true;
     module->symbols = module_read_symbols(list->view, &module->record,
-                                          MAX_SYMBOLS_BYTES - used_bytes, &cost_bytes);
+                                          MAX_SYMBOLS_BYTES - MIN(used_bytes, MAX_SYMBOLS_BYTES));
 
     /* They are this module's only if it is still there after they have been read. */
-    if (module->symbols && module_read(list->view, &list->layout, module->record.link_va, &now) &&
-        module_alike(&module->record, &now) &&
-        module_read_serial(list->view, &list->layout, &now) == module->serial) {
-        module->symbols_bytes = cost_bytes;
-    } else {
-        symtab_free(module->symbols);
-        module->symbols = NULL;
-    }
+    if (module->symbols && !(module_read(list->view, &list->layout, module->record.link_va, &now) &&
+                             module_alike(&module->record, &now) &&
+                             module_read_serial(list->view, &list->layout, &now) == module->serial))
+        g_clear_pointer(&module->symbols, symtab_free);
 }
 
 static int locate_va(const void *key, const void *wanted)

@@ -146,7 +146,7 @@ static char type_letter(const Elf64_Sym *symbol)
 }
 
 struct symtab *module_read_symbols(struct kernel_view *view, const struct module_record *record,
-                                   size_t limit_bytes, size_t *cost_bytes)
+                                   size_t limit_bytes)
 {
     if (record->symbol_count > MAX_SYMBOLS)
         return NULL;
@@ -166,7 +166,6 @@ struct symtab *module_read_symbols(struct kernel_view *view, const struct module
     struct alias_picker picker = {.symtab = symtab_new()};
 
     strings_size = kernel_view_read_some(view, record->strings_va, strings, strings_size);
-    *cost_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         const size_t start = MIN(symbols[i].st_name, strings_size);
         const size_t room = MIN(strings_size - start, KALLSYMS_MAX_NAME + 1);
@@ -177,8 +176,7 @@ struct symtab *module_read_symbols(struct kernel_view *view, const struct module
             .name_length = strnlen(strings + start, room),
         };
 
-        *cost_bytes += sizeof(Elf64_Sym) + symbol.name_length;
-        if (symbol.name_length == room || *cost_bytes > limit_bytes) {
+        if (symbol.name_length == room || symtab_bytes(picker.symtab) > limit_bytes) {
             symtab_free(picker.symtab);
             return NULL;
         }

@@ -58,4 +58,4 @@ uint64_t module_read_serial(struct kernel_view *view, const struct module_layout
 
 /* NULL if they cannot be read, or need more memory than `limit_bytes`. */
 struct symtab *module_read_symbols(struct kernel_view *view, const struct module_record *record,
-                                   size_t limit_bytes, size_t *cost_bytes);
+                                   size_t limit_bytes);

@@ -5,6 +5,7 @@
 #define SAVED_WORK_BYTES    (UINT64_C(80) << 20) /* Enough for the largest load. */
 #define RESERVED_WORK_BYTES (UINT64_C(1) << 20)
 #define FULL_MEMORY_BYTES   (UINT64_C(24) << 20)
+#define MOST_MEMORY_BYTES   (UINT64_C(80) << 20) /* After the largest load, and some headers. */
 
 /* At worst, each page takes a read for its struct page, one for its data, and the parsing. */
 #define WORK_PER_LOADED_BYTE 3
@@ -34,9 +35,20 @@ bool allowance_memory_is_full(const struct allowance *allowance)
     return allowance->held_bytes >= FULL_MEMORY_BYTES;
 }
 
+bool allowance_grant_memory(struct allowance *allowance)
+{
+    allowance->lacked_memory |= allowance_memory_is_full(allowance);
+    return !allowance_memory_is_full(allowance);
+}
+
+bool allowance_has_room_for_headers(const struct allowance *allowance)
+{
+    return allowance->held_bytes < MOST_MEMORY_BYTES;
+}
+
 bool allowance_grant_load(struct allowance *allowance, uint64_t bytes)
 {
-    if (allowance_memory_is_full(allowance) || bytes > ALLOWANCE_MAX_LOAD_BYTES ||
+    if (!allowance_grant_memory(allowance) || bytes > ALLOWANCE_MAX_LOAD_BYTES ||
         allowance->reader.view.budget_bytes < bytes * WORK_PER_LOADED_BYTE + RESERVED_WORK_BYTES)
         return false;
     allowance_charge(allowance, bytes);

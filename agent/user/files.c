@@ -74,6 +74,16 @@ void files_sweep(struct files *files)
     drop_unused(files, is_full ? SWEEP_ROUNDS : KEEP_ROUNDS);
 }
 
+void files_forget_rules(struct files *files)
+{
+    GHashTableIter iterator;
+    void *file;
+
+    g_hash_table_iter_init(&iterator, files->by_id);
+    while (g_hash_table_iter_next(&iterator, NULL, &file))
+        program_forget_rules(&((struct code_file *)file)->program);
+}
+
 static struct code_file *add(struct files *files, uint64_t home_va,
                              const struct file_source *source)
 {

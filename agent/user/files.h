@@ -29,6 +29,9 @@ void files_free(struct files *files);
 /* Drops files that are not in use. Only this ends the life of a struct code_file. */
 void files_sweep(struct files *files);
 
+/* Calls program_forget_rules() for each. */
+void files_forget_rules(struct files *files);
+
 /* The file that has this address_space now, or NULL. A new one has no path yet. */
 struct code_file *files_by_mapping(struct files *files, uint64_t mapping_va);
 

@@ -66,7 +66,10 @@ static void drop_sections(struct file_copy *copy)
 
 static bool fetch(struct guest_elf *elf, struct range range)
 {
-    elf->fetched_bytes += range.size;
+    /* Memory is taken by the page, however few of its bytes are wanted. */
+    elf->fetched_bytes += file_copy_has(elf->copy, range.offset, range.size)
+                              ? range.size
+                              : MAX(range.size, GUEST_PAGE_BYTES);
     return file_copy_fetch(elf->copy, range.offset, range.size);
 }
 

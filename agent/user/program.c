@@ -60,9 +60,11 @@ static struct elf_file *open_twin(const struct program *program, const char *sym
 
 static void load_headers(struct program *program, const struct program_loader *loader)
 {
-    struct guest_elf elf;
+    struct guest_elf elf = {0};
     const enum fetch_result result =
-        guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_HEADERS);
+        allowance_has_room_for_headers(loader->allowance)
+            ? guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_HEADERS)
+            : FETCH_POSTPONED;
     uint64_t held_bytes = 0;
     GElf_Ehdr header;
 
@@ -104,6 +106,14 @@ static void forget_frames(struct program *program, const struct program_loader *
     g_clear_pointer(&program->cfi, cfi_table_free);
     guest_elf_clear(&program->frames_file);
     forget_part(loader, &program->frames_part);
+}
+
+void program_forget_rules(struct program *program)
+{
+    if (!program->cfi)
+        return;
+    cfi_table_free(program->cfi);
+    program->cfi = cfi_table_new(program->frames_file.file);
 }
 
 static uint64_t count_symbol_bytes(const struct program *program)
@@ -153,7 +163,7 @@ static void load_symbols(struct program *program, const struct program_loader *l
     struct guest_elf elf = {0};
     enum fetch_result result = FETCH_POSTPONED;
 
-    if (!allowance_memory_is_full(loader->allowance))
+    if (allowance_grant_memory(loader->allowance))
         result = guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_SYMBOLS);
     if (elf.has_whole_symtab)
         read_guest_table(program, &elf, SYMBOLS_OF_GUEST);

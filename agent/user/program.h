@@ -58,6 +58,9 @@ void program_prepare(struct program *program, const struct program_loader *loade
  */
 bool program_retry(struct program *program, const struct program_loader *loader);
 
+/* Frees the rules that were compiled from its frames, and replaces `cfi`. */
+void program_forget_rules(struct program *program);
+
 /* The symbol that covers a file offset, with its start; or NULL. */
 const char *program_find_symbol(struct program *program, const struct program_loader *loader,
                                 uint64_t file_offset, uint64_t *start);

@@ -30,6 +30,7 @@ struct programs {
     struct program_loader loader;
     struct files *files;
     struct spaces *spaces;
+    struct u64map kept_rules; /* The keys of the code that each is for. */
     char *demangled;
 };
 
@@ -50,6 +51,7 @@ void programs_free(struct programs *programs)
         return;
     spaces_free(programs->spaces);
     files_free(programs->files);
+    u64map_clear(&programs->kept_rules);
     g_free(programs->demangled);
     g_free(programs);
 }
@@ -61,6 +63,16 @@ void programs_begin_round(struct programs *programs)
         spaces_sweep(programs->spaces);
         files_sweep(programs->files);
     }
+    /* Early, so that an ordinary round does not run into the limit. */
+    if (programs->kept_rules.count >= ALLOWANCE_MAX_RULES * 3 / 4) {
+        files_forget_rules(programs->files);
+        u64map_clear(&programs->kept_rules);
+    }
+}
+
+bool programs_lack_memory(const struct programs *programs)
+{
+    return programs->allowance.lacked_memory;
 }
 
 static char *read_mapped_path(struct kernel_reader *reader, const struct user_task *task,
@@ -282,6 +294,19 @@ bool programs_find_leaf(struct programs *programs, const struct user_task *task,
         return false;
     if (space)
         learn_from_leaf(programs, space, ip, file, file_offset);
+    return true;
+}
+
+bool programs_find_rule(struct programs *programs, const struct user_code *code,
+                        struct unwind_rule *rule)
+{
+    if (code->cfi) {
+        if (programs->kept_rules.count >= ALLOWANCE_MAX_RULES)
+            return false;
+        *u64map_slot(&programs->kept_rules, code->key) = true;
+    }
+    if (!code->cfi || !cfi_table_find(code->cfi, code->file_offset, rule))
+        *rule = unwind_frame_pointer_rule(code->is_32_bit);
     return true;
 }
 

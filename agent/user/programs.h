@@ -51,5 +51,12 @@ bool programs_find_leaf(struct programs *programs, const struct user_task *task,
 bool programs_find(struct programs *programs, const struct user_task *task, uint64_t ip,
                    struct user_code *code);
 
+/* By the file's frames, or else by frame pointers. Fails if too many are kept for this round. */
+bool programs_find_rule(struct programs *programs, const struct user_code *code,
+                        struct unwind_rule *rule);
+
+/* Whether symbols or frames were ever left unread for want of memory. */
+bool programs_lack_memory(const struct programs *programs);
+
 /* Slower: for a key that is new. The symbol is demangled. Borrowed until the next call. */
 void programs_name(struct programs *programs, const struct user_code *code, struct code_name *name);
