@@ -1,32 +1,115 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Each function here takes over the references to the trees that it is given. */
 #include "decode/perf/space.h"
+
+#include <glib.h>
+
+static struct mapping *share(struct mapping *tree)
+{
+    if (tree)
+        tree->references++;
+    return tree;
+}
+
+/* Returns the list of unused nodes, with this one if that was its last reference. */
+static struct mapping *drop(struct mapping *tree, struct mapping *unused)
+{
+    if (!tree || --tree->references > 0)
+        return unused;
+    tree->next_unused = unused;
+    return tree;
+}
+
+static void release(struct mapping *tree)
+{
+    for (struct mapping *unused = drop(tree, NULL); unused;) {
+        struct mapping *node = unused;
+
+        unused = drop(node->lower, drop(node->higher, node->next_unused));
+        g_free(node);
+    }
+}
+
+/* The same tree, with a root that may be changed. */
+static struct mapping *own(struct mapping *tree)
+{
+    if (tree->references == 1)
+        return tree;
+
+    struct mapping *copy = g_memdup2(tree, sizeof(*tree));
+
+    tree->references--;
+    copy->references = 1;
+    share(copy->lower);
+    share(copy->higher);
+    return copy;
+}
+
+/* Parts the mappings that start below `address` from the rest. */
+static void split(struct mapping *tree, uint64_t address, struct mapping **below,
+                  struct mapping **rest)
+{
+    while (tree) {
+        struct mapping *node = own(tree);
+
+        if (node->start < address) {
+            *below = node;
+            below = &node->higher;
+            tree = node->higher;
+        } else {
+            *rest = node;
+            rest = &node->lower;
+            tree = node->lower;
+        }
+    }
+    *below = *rest = NULL;
+}
+
+static struct mapping *join(struct mapping *low, struct mapping *high)
+{
+    struct mapping *root;
+    struct mapping **link = &root;
+
+    while (low && high) {
+        if (low->priority > high->priority) {
+            *link = own(low);
+            link = &(*link)->higher;
+            low = *link;
+        } else {
+            *link = own(high);
+            link = &(*link)->lower;
+            high = *link;
+        }
+    }
+    *link = low ? low : high;
+    return root;
+}
+
+/* NULL if that maps nothing. */
+static struct mapping *new_mapping(uint64_t start, uint64_t end, struct placement *placement)
+{
+    if (start == end || !placement)
+        return NULL;
+
+    struct mapping *mapping = g_new(struct mapping, 1);
+
+    *mapping = (struct mapping){.start = start,
+                                .end = end,
+                                .placement = placement,
+                                .priority = g_random_int(),
+                                .references = 1};
+    return mapping;
+}
 
 void space_clear(struct space *space)
 {
-    g_clear_pointer(&space->mappings, g_array_unref);
-    space->is_shared = false;
+    release(g_steal_pointer(&space->root));
 }
 
-void space_fork(struct space *child, struct space *parent)
+void space_fork(struct space *child, const struct space *parent)
 {
-    space_clear(child);
-    if (!parent->mappings)
-        return;
-    child->mappings = g_array_ref(parent->mappings);
-    child->is_shared = parent->is_shared = true;
-}
-
-static GArray *own_mappings(struct space *space)
-{
-    if (!space->mappings) {
-        space->mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
-    } else if (space->is_shared) {
-        GArray *copy = g_array_copy(space->mappings);
-
-        space_clear(space);
-        space->mappings = copy;
-    }
-    return space->mappings;
+    release(child->root);
+    child->root = share(parent->root);
 }
 
 void space_map(struct space *space, uint64_t start, uint64_t size, struct placement *placement)
@@ -36,22 +119,17 @@ void space_map(struct space *space, uint64_t start, uint64_t size, struct placem
     if (start == end)
         return;
 
-    GArray *mappings = own_mappings(space);
-    const struct mapping *old = (const struct mapping *)mappings->data;
-    const guint first = space_search(mappings, start);
-    guint past = first;
-    struct mapping pieces[3];
-    guint count = 0;
+    const struct mapping *first = space_search(space, start);
+    const struct mapping *last = space_search(space, end - 1);
+    struct mapping *head = first ? new_mapping(first->start, start, first->placement) : NULL;
+    struct mapping *tail = last ? new_mapping(end, last->end, last->placement) : NULL;
+    struct mapping *below;
+    struct mapping *covered;
+    struct mapping *above;
 
-    while (past < mappings->len && old[past].start < end)
-        past++;
-    if (past > first && old[first].start < start)
-        pieces[count++] = (struct mapping){old[first].start, start, old[first].placement};
-    if (placement)
-        pieces[count++] = (struct mapping){start, end, placement};
-    if (past > first && old[past - 1].end > end)
-        pieces[count++] = (struct mapping){end, old[past - 1].end, old[past - 1].placement};
-    if (past > first)
-        g_array_remove_range(mappings, first, past - first);
-    g_array_insert_vals(mappings, first, pieces, count);
+    split(space->root, first ? first->start : start, &below, &above);
+    split(above, end, &covered, &above);
+    release(covered);
+    space->root =
+        join(join(below, join(head, new_mapping(start, end, placement))), join(tail, above));
 }

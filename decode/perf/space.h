@@ -1,54 +1,46 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An address space: which placement each address belongs to. A zeroed one is empty. */
+/*
+ * An address space: which placement each address belongs to. A zeroed one is empty. It is a
+ * treap whose nodes are shared with forks, so a change costs the logarithm of the number of
+ * mappings, in time and in memory.
+ */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct mapping {
     uint64_t start, end;
+    struct mapping *lower, *higher;
     struct placement *placement;
+    uint32_t priority; /* Random, and no less than that of those below. */
+    uint32_t references;
+    struct mapping *next_unused;
 };
 
 struct space {
-    GArray *mappings; /* Ascending and apart. */
-    bool is_shared;   /* With a fork, so copied before a change. */
+    struct mapping *root;
 };
 
 /* Replaces whatever was in the range. A NULL placement unmaps it. */
 void space_map(struct space *space, uint64_t start, uint64_t size, struct placement *placement);
-void space_fork(struct space *child, struct space *parent);
+void space_fork(struct space *child, const struct space *parent);
 void space_clear(struct space *space);
 
-/* The index of the first mapping that ends after `address`. */
-static inline guint space_search(const GArray *mappings, uint64_t address)
+/* Or NULL. */
+static inline const struct mapping *space_search(const struct space *space, uint64_t address)
 {
-    guint low = 0;
+    const struct mapping *mapping = space->root;
 
-    for (guint high = mappings->len; low < high;) {
-        const guint middle = low + (high - low) / 2;
-
-        if (g_array_index(mappings, struct mapping, middle).end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    while (mapping && address - mapping->start >= mapping->end - mapping->start)
+        mapping = address < mapping->start ? mapping->lower : mapping->higher;
+    return mapping;
 }
 
 /* Or NULL. */
 static inline struct placement *space_find(const struct space *space, uint64_t address)
 {
-    if (!space->mappings)
-        return NULL;
+    const struct mapping *mapping = space_search(space, address);
 
-    const guint index = space_search(space->mappings, address);
-
-    if (index == space->mappings->len)
-        return NULL;
-
-    const struct mapping *mapping = &g_array_index(space->mappings, struct mapping, index);
-
-    return mapping->start <= address ? mapping->placement : NULL;
+    return mapping ? mapping->placement : NULL;
 }

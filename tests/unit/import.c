@@ -2,6 +2,7 @@
 #include "tests/support/program.h"
 
 #include "decode/perf/import.h"
+#include "decode/perf/space.h"
 #include "decode/recording/recording.h"
 #include "tests/support/perf-data.h"
 
@@ -308,6 +309,38 @@ static void damage_at_any_byte_is_survived(G_GNUC_UNUSED void **state)
     }
 }
 
+static void forked_spaces_change_on_their_own(G_GNUC_UNUSED void **state)
+{
+    enum {
+        SPACES = 4,
+        ADDRESSES = 200
+    };
+    struct space spaces[SPACES] = {0};
+    uintptr_t truth[SPACES][ADDRESSES] = {0};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+    for (uintptr_t step = 1; step < 5000; step++) {
+        const uint32_t own = g_rand_int(random) % SPACES;
+        const uint32_t start = g_rand_int(random) % ADDRESSES;
+        const uint32_t size = g_rand_int(random) % (step % 7 ? 8 : ADDRESSES);
+        const uintptr_t placement = step % 5 ? step : 0;
+
+        if (step % 23 == 0) {
+            space_fork(&spaces[own], &spaces[(own + 1) % SPACES]);
+            memcpy(truth[own], truth[(own + 1) % SPACES], sizeof(truth[own]));
+        }
+        space_map(&spaces[own], start, size, (struct placement *)placement);
+        for (uint32_t at = start; at < MIN(start + size, ADDRESSES); at++)
+            truth[own][at] = placement;
+        for (size_t i = 0; i < SPACES; i++) {
+            for (uint32_t at = 0; at < ADDRESSES; at++)
+                assert_ptr_equal(space_find(&spaces[i], at), truth[i][at]);
+        }
+    }
+    for (size_t i = 0; i < SPACES; i++)
+        space_clear(&spaces[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -319,6 +352,7 @@ int main(void)
         scratch_test(a_vmlinux_must_be_the_recorded_one),
         scratch_test(unusable_input_is_refused),
         scratch_test(damage_at_any_byte_is_survived),
+        cmocka_unit_test(forked_spaces_change_on_their_own),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
