@@ -14,11 +14,7 @@ struct run {
     uint32_t index;
 };
 
-struct timeline {
-    GArray *runs; /* A binary heap, earliest first. */
-    uint64_t open_samples;
-};
-
+/* Runs are kept in a binary heap, earliest first. */
 static bool is_before(const struct run *a, const struct run *b)
 {
     if (a->time_ns != b->time_ns)
@@ -54,22 +50,20 @@ static void replace_first_run(GArray *runs, struct run run)
     heap[place] = run;
 }
 
-static void close_chunk(struct timeline *timeline, struct open_chunk *chunk)
+static void close_chunk(struct open_chunk *chunk)
 {
-    timeline->open_samples -= chunk->batch.head.count;
     batch_clear(&chunk->batch);
     g_free(chunk);
 }
 
-static void open_chunk(struct timeline *timeline, struct recording *recording,
-                       const struct sample_chunk *stored, uint32_t columns)
+static void open_chunk(GArray *runs, struct recording *recording, const struct sample_chunk *stored,
+                       uint32_t columns)
 {
     struct open_chunk *chunk = g_new0(struct open_chunk, 1);
 
     chunk->file_offset = stored->file_offset;
-    timeline->open_samples += stored->head.count;
     if (!recording_read(recording, stored, columns | COLUMN_BIT(COLUMN_TIME), &chunk->batch)) {
-        close_chunk(timeline, chunk);
+        close_chunk(chunk);
         return;
     }
 
@@ -77,34 +71,33 @@ static void open_chunk(struct timeline *timeline, struct recording *recording,
 
     for (uint32_t i = 0; i < stored->head.count; i++) {
         if (i == 0 || times[i] < times[i - 1]) {
-            push_run(timeline->runs, (struct run){times[i], chunk, i});
+            push_run(runs, (struct run){times[i], chunk, i});
             chunk->runs_left++;
         }
     }
 }
 
-static void drop_first_run(struct timeline *timeline)
+static void drop_first_run(GArray *runs)
 {
-    GArray *runs = timeline->runs;
     struct open_chunk *chunk = g_array_index(runs, struct run, 0).chunk;
     const struct run last = g_array_index(runs, struct run, runs->len - 1);
 
     replace_first_run(g_array_set_size(runs, runs->len - 1), last);
     if (--chunk->runs_left == 0)
-        close_chunk(timeline, chunk);
+        close_chunk(chunk);
 }
 
-static void advance(struct timeline *timeline)
+static void advance(GArray *runs)
 {
-    const struct run run = g_array_index(timeline->runs, struct run, 0);
+    const struct run run = g_array_index(runs, struct run, 0);
     const struct batch *batch = &run.chunk->batch;
     const uint64_t *times = batch->columns[COLUMN_TIME];
     const uint32_t next = run.index + 1;
 
     if (next < batch->head.count && times[next] >= run.time_ns)
-        replace_first_run(timeline->runs, (struct run){times[next], run.chunk, next});
+        replace_first_run(runs, (struct run){times[next], run.chunk, next});
     else
-        drop_first_run(timeline);
+        drop_first_run(runs);
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -115,36 +108,67 @@ static int compare_starts(const void *a, const void *b)
     return (a_ns > b_ns) - (a_ns < b_ns);
 }
 
+static int compare_ends(const void *a, const void *b)
+{
+    const uint64_t a_ns = ((const struct sample_chunk *)a)->head.last_ns;
+    const uint64_t b_ns = ((const struct sample_chunk *)b)->head.last_ns;
+
+    return (a_ns > b_ns) - (a_ns < b_ns);
+}
+
+/* The heads tell, so nothing is unpacked for a refusal. */
+static bool overlap_too_much(GArray *by_start)
+{
+    g_autoptr(GArray) by_end = g_array_copy(by_start);
+    uint64_t open_samples = 0;
+
+    g_array_sort(by_end, compare_ends);
+
+    const struct sample_chunk *ending = (const struct sample_chunk *)by_end->data;
+
+    for (uint32_t i = 0; i < by_start->len; i++) {
+        const struct batch_head *head = &g_array_index(by_start, struct sample_chunk, i).head;
+
+        for (; ending->head.last_ns < head->first_ns; ending++)
+            open_samples -= ending->head.count;
+        open_samples += head->count;
+        if (open_samples > TIMELINE_MAX_OPEN_SAMPLES)
+            return true;
+    }
+    return false;
+}
+
 bool timeline_walk(struct recording *recording, const struct timeline_visitor *visitor,
                    GError **error)
 {
-    g_autoptr(GArray) chunks = g_array_copy(recording->chunks);
+    g_autoptr(GArray) chunks = g_array_new(FALSE, FALSE, sizeof(struct sample_chunk));
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(struct run));
-    struct timeline timeline = {.runs = runs};
-    uint32_t opened = 0;
-    bool ok = true;
 
+    for (uint32_t i = 0; i < recording->chunks->len; i++) {
+        if (visitor->wants_chunk(visitor->data, &recording_chunk(recording, i)->head))
+            g_array_append_vals(chunks, recording_chunk(recording, i), 1);
+    }
     g_array_sort(chunks, compare_starts);
-    while (ok && (opened < chunks->len || runs->len > 0)) {
+    if (overlap_too_much(chunks))
+        return failure(error,
+                       "%s has over %u samples out of time order, too many to sort; `domprof "
+                       "report` can still read it",
+                       recording->path, TIMELINE_MAX_OPEN_SAMPLES);
+
+    for (uint32_t opened = 0; opened < chunks->len || runs->len > 0;) {
         const struct sample_chunk *next = &g_array_index(chunks, struct sample_chunk, opened);
         const struct run *first = (const struct run *)runs->data;
 
         if (opened < chunks->len && (runs->len == 0 || next->head.first_ns <= first->time_ns)) {
             opened++;
-            if (visitor->wants_chunk(visitor->data, &next->head))
-                open_chunk(&timeline, recording, next, visitor->columns);
+            open_chunk(runs, recording, next, visitor->columns);
         } else if (visitor->visit(visitor->data, &first->chunk->batch, first->index)) {
-            advance(&timeline);
+            advance(runs);
         } else {
             break;
         }
-        if (timeline.open_samples > TIMELINE_MAX_OPEN_SAMPLES)
-            ok = failure(error,
-                         "%s has over %u samples out of time order, too many to sort; `domprof "
-                         "report` can still read it",
-                         recording->path, TIMELINE_MAX_OPEN_SAMPLES);
     }
     while (runs->len > 0)
-        drop_first_run(&timeline);
-    return ok;
+        drop_first_run(runs);
+    return true;
 }

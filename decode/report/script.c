@@ -115,10 +115,13 @@ static void add_location_text(struct script *script, const char *before, uint32_
 {
     const struct location *location = recording_location(script->recording, id);
     const bool is_placed = is_known(script, KEY_SYM, id) || is_known(script, KEY_DSO, id);
+    const struct key *key = &all_keys[is_placed ? KEY_SYMOFF : KEY_SYM];
 
     add_value(script, before, KEY_MODE, id);
     g_string_append_printf(script->text, " 0x%" PRIx64, location->ip);
-    add_value(script, " ", is_placed ? KEY_SYMOFF : KEY_SYM, id);
+    /* Not through the dictionary, which would keep a copy of the name for each offset. */
+    spell_value(g_string_append_c(script->text, ' '), key->type, key->value(script->recording, id),
+                script->format);
     add_value(script, " (", KEY_DSO, id);
     g_string_append_c(script->text, ')');
     if (is_known(script, KEY_SRCLINE, id))
