@@ -2,6 +2,7 @@
 #include "decode/annotate/annotate.h"
 
 #include "decode/annotate/listing.h"
+#include "decode/base/names.h"
 #include "decode/base/text.h"
 #include "decode/report/summary.h"
 
@@ -93,8 +94,8 @@ static uint64_t weight_of(const struct table *table, uint32_t row)
 static GPtrArray *find_functions(const struct recording *recording, const struct table *table)
 {
     GPtrArray *functions = g_ptr_array_new_with_free_func(free_function);
-    g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) starts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) rows = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) starts = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
 
     for (uint32_t row = 1; row <= table->row_count; row++) {
         const struct key_value value = grouping_value(table->grouping, row, 0);

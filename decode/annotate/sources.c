@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/annotate/sources.h"
 
+#include "decode/base/names.h"
 #include "decode/lookup/finder.h"
 #include "decode/symbols/plain_file.h"
 
@@ -27,7 +28,7 @@ struct sources *sources_new(const char *symfs)
     struct sources *sources = g_new(struct sources, 1);
 
     sources->symfs = symfs;
-    sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_file);
+    sources->files = g_hash_table_new_full(name_hash, g_str_equal, g_free, free_file);
     return sources;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/lookup/given.h"
 
+#include "decode/base/names.h"
 #include "decode/lookup/rewriter.h"
 #include "decode/report/filter.h"
 #include "decode/symbols/elf_symbols.h"
@@ -123,7 +124,7 @@ static bool choose_domain(const struct recording *recording, struct gift *gift, 
 static bool guess_domain(const struct giving *giving, struct gift *gift, GError **error)
 {
     const struct recording *recording = giving->lookup->recording;
-    g_autoptr(GHashTable) unread = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) unread = g_hash_table_new(name_hash, g_str_equal);
 
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t id = 0; id < recording->contexts->len; id++) {
@@ -175,7 +176,11 @@ static bool open_gift(struct gift *gift, const char *typed, bool is_elf, GError 
 
     if (!text)
         return false;
-    gift->listed = kallsyms_text_parse(text, "", &unused);
+    gift->listed = kallsyms_text_parse(text, "", &unused, error);
+    if (!gift->listed) {
+        g_prefix_error(error, "%s is no copy of /proc/kallsyms: ", gift->path);
+        return false;
+    }
     return g_hash_table_size(gift->listed) > 0 ||
            failure(error,
                    "%s has no line like 'ffffffff81000000 T name' in ASCII or UTF-8; if its "

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/lookup/lookup.h"
 
+#include "decode/base/names.h"
 #include "decode/lookup/given.h"
 #include "decode/lookup/rewriter.h"
 #include "decode/symbols/demangle.h"
@@ -156,7 +157,7 @@ static void name_locations(struct lookup *lookup, bool wants_inlined)
     const struct recording *recording = lookup->recording;
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_autoptr(GHashTable) by_identity =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+        g_hash_table_new_full(name_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     g_autofree GArray **job_of_image = g_new0(GArray *, recording->images->len);
     bool has_lines = false;
 
@@ -194,7 +195,7 @@ struct lookup *lookup_run(struct recording *recording, const struct lookup_reque
         .given_paths = g_hash_table_new(NULL, NULL),
         .recorded_image_count = recording->images->len,
         .rewriter = rewriter_new(recording),
-        .symbol_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .symbol_ids = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL),
     };
     if (!given_files_apply(lookup, request, error)) {
         lookup_free(lookup);

@@ -2,6 +2,7 @@
 /* The optional sections of a perf.data's header. */
 #include "decode/perf/header.h"
 
+#include "decode/base/names.h"
 #include "decode/recording/format.h"
 
 #include <stdlib.h>
@@ -26,7 +27,7 @@ static const char *keep_string(struct perf_header *header, struct wire_cursor *b
 {
     const char *text = field_string(body);
 
-    return *text ? g_string_chunk_insert(header->strings, text) : NULL;
+    return *text ? name_set_keep(header->strings, text) : NULL;
 }
 
 static void parse_build_ids(struct perf_header *header, struct wire_cursor *body)
@@ -57,6 +58,9 @@ static void parse_cpu_count(struct perf_header *header, struct wire_cursor *body
 {
     const uint32_t count = field_u32(body);
 
+    if (count > FORMAT_MAX_CPUS)
+        header->excess =
+            "it is from a machine with over 16,384 CPUs, which a recording cannot hold";
     header->cpu_count = count <= FORMAT_MAX_CPUS ? count : wire_fail(body);
 }
 

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/perf/header.h"
 
+#include "decode/base/names.h"
 #include "decode/recording/format.h"
 #include "decode/symbols/elf_file.h"
 
-#include <stdio.h>
-
 #define MAX_EVENTS   4096U
-#define MAX_COUNTERS (1U << 22)
+#define MAX_COUNTERS (1U << 20)
 
 #define EVENT_UPDATE_NAME 2
 
@@ -23,8 +22,8 @@ struct perf_header *perf_header_new(void)
     header->cpu_nodes = g_new0(uint32_t, FORMAT_MAX_CPUS);
     header->memory_ranges = g_array_new(FALSE, FALSE, sizeof(struct memory_range));
     header->counters = g_array_new(FALSE, FALSE, sizeof(struct perf_counter));
-    header->build_ids = g_hash_table_new(g_str_hash, g_str_equal);
-    header->strings = g_string_chunk_new(BUFSIZ);
+    header->build_ids = g_hash_table_new(name_hash, g_str_equal);
+    header->strings = name_set_new();
     return header;
 }
 
@@ -36,15 +35,19 @@ void perf_header_free(struct perf_header *header)
     g_array_unref(header->counters);
     u64map_clear(&header->counter_by_id);
     g_hash_table_unref(header->build_ids);
-    g_string_chunk_free(header->strings);
+    g_hash_table_unref(header->strings);
     g_free(header);
 }
 
 bool perf_header_add_event(struct perf_header *header, struct wire_cursor attr,
                            struct wire_cursor ids)
 {
-    if (fields_size(&attr) < PERF_ATTR_SIZE_VER0 || header->events->len == MAX_EVENTS ||
-        header->counters->len + fields_size(&ids) / sizeof(uint64_t) > MAX_COUNTERS)
+    if (header->events->len == MAX_EVENTS)
+        header->excess = "it has over 4,096 events; record fewer";
+    if (header->counters->len + fields_size(&ids) / sizeof(uint64_t) > MAX_COUNTERS)
+        header->excess =
+            "its events were opened over 1,048,576 times; record with -a, or fewer threads";
+    if (fields_size(&attr) < PERF_ATTR_SIZE_VER0 || header->excess)
         return false;
 
     struct perf_event *event = g_new0(struct perf_event, 1);
@@ -84,7 +87,7 @@ bool perf_header_update_event(struct perf_header *header, struct wire_cursor bod
     const struct perf_counter *counter = perf_header_counter(header, field_u64(&body));
 
     if (counter && type == EVENT_UPDATE_NAME)
-        counter->event->name = g_string_chunk_insert(header->strings, field_text(&body));
+        counter->event->name = name_set_keep(header->strings, field_text(&body));
     return !body.failed;
 }
 
@@ -113,14 +116,13 @@ bool perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct 
         path = PERF_KERNEL_NAME;
 
     g_autofree char *hex = build_id_to_hex(id.next, size);
-    char *kept = g_string_chunk_insert_const(header->strings, hex);
+    char *kept = name_set_keep(header->strings, hex);
     void *earlier = kept;
 
     /* Containers can have different programs at one path. */
     if (g_hash_table_lookup_extended(header->build_ids, path, NULL, &earlier) && earlier != kept)
         kept = NULL;
-    g_hash_table_insert(header->build_ids, g_string_chunk_insert_const(header->strings, path),
-                        kept);
+    g_hash_table_insert(header->build_ids, name_set_keep(header->strings, path), kept);
     return true;
 }
 

@@ -39,12 +39,13 @@ struct perf_header {
     uint64_t unix_offset_ns;              /* From the samples' clock to the wall clock, or 0. */
     uint32_t ibs_op_type, ibs_fetch_type; /* As attr.type, or 0. */
     bool is_part_of_folder;
+    const char *excess; /* The limit that made a parser fail, with the way out; or NULL. */
 
     /* Private. */
     GArray *counters;
     struct u64map counter_by_id; /* The index, plus one. */
     GHashTable *build_ids;
-    GStringChunk *strings;
+    GHashTable *strings;
 };
 
 struct perf_header *perf_header_new(void);

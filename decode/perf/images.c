@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/perf/images.h"
 
+#include "decode/base/names.h"
 #include "decode/symbols/demangle.h"
 #include "decode/symbols/elf_file.h"
 
 #include <inttypes.h>
-
-#define STRING_POOL_BYTES 4096
 
 struct mapped_image {
     struct origin origin;
@@ -23,7 +22,7 @@ struct images {
     struct naming *naming;
     GHashTable *by_origin;
     GPtrArray *placements; /* The first are those of no image, by mode. */
-    GStringChunk *strings;
+    GHashTable *strings;
 };
 
 static void free_image(void *data)
@@ -57,9 +56,9 @@ struct images *images_new(const struct perf_header *header, struct naming *namin
     *images = (struct images){
         .header = header,
         .naming = naming,
-        .by_origin = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_image),
+        .by_origin = g_hash_table_new_full(name_hash, g_str_equal, g_free, free_image),
         .placements = g_ptr_array_new_with_free_func(free_placement),
-        .strings = g_string_chunk_new(STRING_POOL_BYTES),
+        .strings = name_set_new(),
     };
     for (enum mode mode = 0; mode < MODE_COUNT; mode++)
         add_placement(images, (struct placement){.mode = mode});
@@ -70,7 +69,7 @@ void images_free(struct images *images)
 {
     g_hash_table_unref(images->by_origin);
     g_ptr_array_unref(images->placements);
-    g_string_chunk_free(images->strings);
+    g_hash_table_unref(images->strings);
     g_free(images);
 }
 
@@ -79,17 +78,12 @@ struct placement *images_nowhere(struct images *images, enum mode mode)
     return images->placements->pdata[mode];
 }
 
-static const char *intern(struct images *images, const char *text)
-{
-    return text ? g_string_chunk_insert_const(images->strings, text) : NULL;
-}
-
 static struct placement *place(struct images *images, struct origin origin, enum mode mode,
                                uint64_t base)
 {
-    origin.name = intern(images, origin.name);
-    origin.build_id = intern(images, origin.build_id);
-    origin.symbol = intern(images, origin.symbol);
+    origin.name = name_set_keep(images->strings, origin.name);
+    origin.build_id = name_set_keep(images->strings, origin.build_id);
+    origin.symbol = name_set_keep(images->strings, origin.symbol);
 
     g_autofree char *key = g_strdup_printf(
         "%d %d %p %p %p %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, mode, origin.kind,

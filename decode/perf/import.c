@@ -44,7 +44,8 @@ static void convert_records(struct import *import)
             perf_reader_fail(&import->reader, fault);
             break;
         }
-        order_add(order, record.time_ns, bytes, start.size);
+        perf_reader_waive(&import->reader, start.size - record.used_bytes);
+        order_add(order, record.time_ns, bytes, record.used_bytes);
     }
     order_flush(order);
     order_free(order);

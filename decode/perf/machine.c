@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/perf/machine.h"
 
-#define COMM_POOL_BYTES 4096
+#include "decode/base/names.h"
 
 static void free_space(void *space)
 {
@@ -16,7 +16,7 @@ struct machine *machine_new(struct images *images)
     machine->images = images;
     machine->threads = g_ptr_array_new_with_free_func(g_free);
     machine->spaces = g_ptr_array_new_with_free_func(free_space);
-    machine->comms = g_string_chunk_new(COMM_POOL_BYTES);
+    machine->comms = name_set_new();
     return machine;
 }
 
@@ -30,7 +30,7 @@ void machine_free(struct machine *machine)
     g_ptr_array_unref(machine->spaces);
     u64map_clear(&machine->thread_by_tid);
     u64map_clear(&machine->space_by_pid);
-    g_string_chunk_free(machine->comms);
+    g_hash_table_unref(machine->comms);
     g_free(machine);
 }
 
@@ -86,7 +86,7 @@ static void apply_comm(struct machine *machine, const struct perf_record *record
 {
     struct thread *thread = machine_thread(machine, record->pid, record->tid);
 
-    rename_thread(thread, g_string_chunk_insert_const(machine->comms, record->comm));
+    rename_thread(thread, name_set_keep(machine->comms, record->comm));
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
         space_clear(thread->space);
 }

@@ -19,7 +19,7 @@ struct machine {
     /* Private. */
     GPtrArray *threads, *spaces;
     struct u64map thread_by_tid, space_by_pid; /* The index, plus one. */
-    GStringChunk *comms;
+    GHashTable *comms;
 };
 
 /* Takes `images`. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/perf/naming.h"
 
+#include "decode/base/names.h"
 #include "decode/symbols/elf_search.h"
 #include "decode/symbols/elf_symbols.h"
 #include "decode/symbols/plain_file.h"
@@ -21,6 +22,7 @@ struct naming {
     const struct perf_header *header;
     const struct import_options *options;
     GPtrArray *symtabs;
+    GHashTable *symtab_by_file; /* One file can be mapped under any number of names. */
     GStringChunk *strings;
     unsigned warnings;
 
@@ -47,6 +49,7 @@ struct naming *naming_new(const struct perf_header *header, const struct import_
     naming->header = header;
     naming->options = options;
     naming->symtabs = g_ptr_array_new_with_free_func(free_symtab);
+    naming->symtab_by_file = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
     naming->strings = g_string_chunk_new(PAGE_BYTES);
 
     bool ok = !options->symfs || g_file_test(options->symfs, G_FILE_TEST_IS_DIR) ||
@@ -71,6 +74,7 @@ void naming_free(struct naming *naming)
     if (!naming)
         return;
     g_ptr_array_unref(naming->symtabs);
+    g_hash_table_unref(naming->symtab_by_file);
     g_string_chunk_free(naming->strings);
     elf_file_free(naming->vmlinux);
     g_free(naming->kallsyms_text);
@@ -88,6 +92,26 @@ void naming_set_kernel(struct naming *naming, const struct origin *kernel)
 static bool keep(struct naming *naming, struct symtab *symtab, struct names *names)
 {
     g_ptr_array_add(naming->symtabs, symtab);
+    names->symtab = symtab;
+    return true;
+}
+
+static bool keep_elf(struct naming *naming, const struct elf_file *file, struct names *names)
+{
+    struct stat status = {0}; /* The vDSO is the one file in memory. */
+
+    (void)fstat(file->fd, &status);
+
+    g_autofree char *key =
+        g_strdup_printf("%jx %jx %s", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+                        file->build_id ? file->build_id : "");
+    struct symtab *symtab = g_hash_table_lookup(naming->symtab_by_file, key);
+
+    if (!symtab) {
+        symtab = elf_search_symbols(file, naming->options->symfs);
+        g_ptr_array_add(naming->symtabs, symtab);
+        g_hash_table_insert(naming->symtab_by_file, g_steal_pointer(&key), symtab);
+    }
     names->symtab = symtab;
     return true;
 }
@@ -159,7 +183,7 @@ static bool load_program(struct naming *naming, const struct origin *origin, str
                            : "");
     if (file->build_id)
         names->build_id = g_string_chunk_insert(naming->strings, file->build_id);
-    return keep(naming, elf_search_symbols(file, naming->options->symfs), names);
+    return keep_elf(naming, file, names);
 }
 
 static bool load_jit(struct naming *naming, const struct origin *origin, struct names *names,
@@ -223,8 +247,8 @@ static bool load_kallsyms(struct naming *naming, GError **error)
 
         naming->tried_kallsyms = true;
         if (text)
-            naming->kallsyms =
-                kallsyms_text_parse(text, naming->kernel->symbol, &naming->anchor_address);
+            naming->kallsyms = kallsyms_text_parse(
+                text, naming->kernel->symbol, &naming->anchor_address, &naming->kallsyms_error);
     }
     return naming->kallsyms ||
            failure(error,
@@ -245,7 +269,7 @@ static bool load_kernel(struct naming *naming, const struct origin *origin, stru
             return false;
         if (!elf_symbols_find(naming->vmlinux, origin->symbol, &anchor))
             return failure(error, "%s has no symbol %s", naming->vmlinux->name, origin->symbol);
-        keep(naming, elf_symbols_read(naming->vmlinux, NULL), names);
+        keep_elf(naming, naming->vmlinux, names);
     } else {
         if (!load_kallsyms(naming, error))
             return false;

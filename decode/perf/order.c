@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/perf/order.h"
 
+#include <linux/perf_event.h>
+#include <string.h>
+
 struct entry {
     uint64_t time_ns;
     size_t position; /* In its round's bytes. */
@@ -49,7 +52,7 @@ void order_free(struct order *order)
     g_free(order);
 }
 
-void order_add(struct order *order, uint64_t time_ns, const uint8_t *record, size_t size)
+void order_add(struct order *order, uint64_t time_ns, const uint8_t *record, uint16_t size)
 {
     struct round *round = &order->current;
     const struct entry entry = {time_ns, round->bytes->len};
@@ -57,7 +60,9 @@ void order_add(struct order *order, uint64_t time_ns, const uint8_t *record, siz
     round->is_unsorted |= time_ns < round->last_ns;
     round->last_ns = time_ns;
     g_array_append_val(round->entries, entry);
-    g_string_append_len(round->bytes, (const char *)record, (gssize)size);
+    g_string_append_len(round->bytes, (const char *)record, size);
+    memcpy(round->bytes->str + entry.position + offsetof(struct perf_event_header, size), &size,
+           sizeof(size));
     if (round->bytes->len > ORDER_MAX_ROUND_BYTES)
         order_end_round(order);
 }

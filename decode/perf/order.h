@@ -20,8 +20,8 @@ typedef void order_deliver(void *data, const uint8_t *record);
 struct order *order_new(order_deliver *deliver, void *data);
 void order_free(struct order *order);
 
-/* The record is copied. Those of equal time keep their order. */
-void order_add(struct order *order, uint64_t time_ns, const uint8_t *record, size_t size);
+/* The record is copied, cut to `size`. Those of equal time keep their order. */
+void order_add(struct order *order, uint64_t time_ns, const uint8_t *record, uint16_t size);
 void order_end_round(struct order *order);
 /* Delivers all that is held. */
 void order_flush(struct order *order);

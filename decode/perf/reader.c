@@ -13,6 +13,10 @@
 /* Several of the longest records, and small enough to stay in the cache. */
 #define WINDOW_BYTES (256U << 10)
 
+/* Ties time and memory to the size of the file. Real samples pack some 5 to 100 times. */
+#define MAX_EXPANSION       512
+#define FREE_UNPACKED_BYTES (32 << 20)
+
 /* The records that perf adds to the kernel's. */
 enum {
     RECORD_FIRST_OF_PERF = 64,
@@ -34,7 +38,7 @@ bool perf_reader_fail(struct perf_reader *reader, const char *fault)
     if (reader->damage)
         return false;
     return failure(&reader->damage, "%s: offset %#" PRIx64 ": %s", reader->name,
-                   reader->record_offset, fault);
+                   reader->record_offset, reader->header->excess ? reader->header->excess : fault);
 }
 
 static size_t window_size(const struct perf_window *window)
@@ -68,7 +72,7 @@ static bool read_more(struct perf_reader *reader)
     return got > 0;
 }
 
-/* False if the data is malformed. */
+/* False if the data is malformed, or unpacks to too much. */
 static bool unpack_more(struct perf_reader *reader)
 {
     struct perf_window *window = &reader->unpacked;
@@ -76,9 +80,15 @@ static bool unpack_more(struct perf_reader *reader)
     window_compact(window);
 
     ZSTD_outBuffer out = {window->bytes, WINDOW_BYTES, window->end};
+    const size_t packed_before = reader->packed.pos;
 
+    if (reader->unpacking_room_bytes < 0)
+        return perf_reader_fail(
+            reader, "compressed data unpacks to over 512 times its size; record without -z");
     if (ZSTD_isError(ZSTD_decompressStream(reader->zstd, &out, &reader->packed)))
         return perf_reader_fail(reader, "compressed data is malformed");
+    reader->unpacking_room_bytes += (int64_t)(reader->packed.pos - packed_before) * MAX_EXPANSION -
+                                    (int64_t)(out.pos - window->end);
     window->end = out.pos;
     reader->is_unpacking = reader->packed.pos < reader->packed.size || out.pos == out.size;
     return true;
@@ -215,6 +225,11 @@ const uint8_t *perf_reader_next(struct perf_reader *reader, struct perf_event_he
     return NULL;
 }
 
+void perf_reader_waive(struct perf_reader *reader, size_t bytes)
+{
+    reader->unpacking_room_bytes += (int64_t)bytes;
+}
+
 bool perf_reader_open(struct perf_reader *reader, int fd, const char *name, GError **error)
 {
     *reader = (struct perf_reader){
@@ -226,6 +241,7 @@ bool perf_reader_open(struct perf_reader *reader, int fd, const char *name, GErr
         .stored.bytes = g_malloc(WINDOW_BYTES),
         .unpacked.bytes = g_malloc(WINDOW_BYTES),
         .zstd = ZSTD_createDStream(),
+        .unpacking_room_bytes = FREE_UNPACKED_BYTES,
     };
     while (window_size(&reader->stored) < PIPE_HEADER_BYTES && read_more(reader))
         continue;

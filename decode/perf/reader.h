@@ -31,6 +31,7 @@ struct perf_reader {
     ZSTD_DStream *zstd;
     ZSTD_inBuffer packed;
     bool is_unpacking;
+    int64_t unpacking_room_bytes;
 };
 
 /* The last record of each pass that perf makes over the kernel's rings. */
@@ -42,6 +43,9 @@ void perf_reader_clear(struct perf_reader *reader);
 
 /* A whole record, borrowed until the next call; or NULL at the end or at damage. */
 const uint8_t *perf_reader_next(struct perf_reader *reader, struct perf_event_header *start);
+
+/* That many bytes of the last record are dropped, so they do not count as unpacked. */
+void perf_reader_waive(struct perf_reader *reader, size_t bytes);
 
 /* Notes damage in the last record. Returns false. */
 bool perf_reader_fail(struct perf_reader *reader, const char *fault);

@@ -230,5 +230,6 @@ const char *perf_record_parse(const struct perf_header *header, const uint8_t *b
         parse_sample(&body, record);
     else
         return "a sample belongs to none of the file's events";
+    record->used_bytes = start.type == PERF_RECORD_SAMPLE ? body.next - bytes : start.size;
     return body.failed ? "a record is too short for its fields" : NULL;
 }

@@ -27,6 +27,7 @@ struct perf_ksymbol {
 struct perf_record {
     uint32_t type;
     uint16_t misc;
+    uint16_t used_bytes; /* The rest, such as a copy of the user stack, is not needed. */
     const struct perf_event *event;
     uint64_t time_ns;       /* 0 if not known, as on what perf made up itself. */
     uint32_t pid, tid, cpu; /* Each may be NUMBER_UNKNOWN. */

@@ -2,7 +2,6 @@
 /* The parts of a perf.data file that are found by offset: events before, features after. */
 #include "decode/perf/reader.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,10 +26,14 @@ static bool read_at(struct perf_reader *reader, void *bytes, struct section sect
 /* NULL unless all of it is there; g_free() it. */
 static uint8_t *read_section(struct perf_reader *reader, struct section section)
 {
-    g_autofree uint8_t *bytes =
-        section.size <= MAX_SECTION_BYTES ? g_malloc(section.size + 1) : NULL;
+    if (section.size > MAX_SECTION_BYTES) {
+        reader->header->excess = "a part of its header has over 64 MiB; copy or record it again";
+        return NULL;
+    }
 
-    return bytes && read_at(reader, bytes, section) ? g_steal_pointer(&bytes) : NULL;
+    g_autofree uint8_t *bytes = g_malloc(section.size + 1);
+
+    return read_at(reader, bytes, section) ? g_steal_pointer(&bytes) : NULL;
 }
 
 static bool read_events(struct perf_reader *reader, const struct file_start *start)
@@ -86,9 +89,10 @@ bool perf_reader_read_sections(struct perf_reader *reader, GError **error)
                        reader->name);
     if (!read_at(reader, &start, (struct section){0, sizeof(start)}) ||
         start.size < sizeof(start) || !read_events(reader, &start) ||
-        start.data.offset > (uint64_t)status.st_size)
-        return failure(error, "%s: offset %#" PRIx64 ": the header is cut or malformed",
-                       reader->name, reader->record_offset);
+        start.data.offset > (uint64_t)status.st_size) {
+        perf_reader_fail(reader, "the header is cut or malformed");
+        return failure(error, "%s", reader->damage->message);
+    }
 
     reader->next_offset = start.data.offset;
     reader->was_killed = start.data.size == 0;

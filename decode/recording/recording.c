@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/recording/recording.h"
 
+#include "decode/base/names.h"
 #include "decode/base/text.h"
 #include "decode/ibs/columns.h"
 #include "decode/ibs/meaning.h"
@@ -122,6 +123,7 @@ struct recording *recording_open(const char *path, bool with_stacks, GError **er
 
     recording->path = g_strdup(path);
     recording->source = source;
+    recording->kept = name_set_new();
     recording->codec = batch_codec_new();
     recording->chunks = g_array_new(FALSE, FALSE, sizeof(struct sample_chunk));
     records_create_tables(recording, with_stacks);
@@ -216,7 +218,7 @@ bool recording_read(struct recording *recording, const struct sample_chunk *chun
 
 const char *recording_keep(struct recording *recording, const char *text)
 {
-    return text ? g_string_chunk_insert_const(recording->strings, text) : NULL;
+    return name_set_keep(recording->kept, text);
 }
 
 bool recording_find_event(const struct recording *recording, const char *name,
@@ -245,6 +247,7 @@ void recording_free(struct recording *recording)
     records_free_tables(recording);
     g_array_unref(recording->chunks);
     batch_codec_free(recording->codec);
+    g_hash_table_unref(recording->kept);
     g_free(recording->deriver);
     source_free(recording->source);
     g_free(recording->cut);

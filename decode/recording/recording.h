@@ -59,6 +59,7 @@ struct recording {
     struct batch_codec *codec;
     struct ibs_deriver *deriver; /* Made on first use. */
     GStringChunk *strings;
+    GHashTable *kept;
     uint32_t *cpu_nodes;
     struct memory_range *memory_ranges;
     struct tally *tallies;

@@ -91,8 +91,13 @@ static void read_layout(struct elf_file *file)
     }
 }
 
-/* libelf allocates for every section and segment that a header claims, before any other check. */
 static bool is_program(const Elf64_Ehdr *start)
+{
+    return memcmp(start->e_ident, ELFMAG, SELFMAG) == 0 && start->e_ident[EI_DATA] == ELFDATA2LSB;
+}
+
+/* libelf allocates for every section and segment that a header claims, before any other check. */
+static bool claims_too_much(const Elf64_Ehdr *start)
 {
     Elf32_Ehdr narrow;
 
@@ -102,8 +107,7 @@ static bool is_program(const Elf64_Ehdr *start)
     const bool has_huge_section_count =
         is_wide ? start->e_shoff && !start->e_shnum : narrow.e_shoff && !narrow.e_shnum;
 
-    return memcmp(start->e_ident, ELFMAG, SELFMAG) == 0 && start->e_ident[EI_DATA] == ELFDATA2LSB &&
-           !has_huge_section_count && (is_wide ? start->e_phnum : narrow.e_phnum) <= MAX_SEGMENTS;
+    return has_huge_section_count || (is_wide ? start->e_phnum : narrow.e_phnum) > MAX_SEGMENTS;
 }
 
 /* Takes `fd`, unless there are `bytes`, which it borrows. */
@@ -120,6 +124,13 @@ static struct elf_file *begin(const char *name, int fd, void *bytes, size_t size
     else if (size >= sizeof(start) && pread(fd, &start, sizeof(start), 0) != sizeof(start))
         start.e_ident[EI_MAG0] = 0;
 
+    if (is_program(&start) && claims_too_much(&start)) {
+        (void)failure(
+            error,
+            "%s has over %d segments or 65,279 sections, so it is damaged or no linked program",
+            name, MAX_SEGMENTS);
+        return NULL;
+    }
     elf_version(EV_CURRENT);
     if (is_program(&start))
         file->elf = bytes ? elf_memory(bytes, size) : elf_begin(fd, ELF_C_READ, NULL);
@@ -139,8 +150,18 @@ struct elf_file *elf_file_open(const char *path, GError **error)
         return NULL;
 
     const off_t size = lseek(fd, 0, SEEK_END);
+    g_autoptr(ElfFile) file = begin(path, fd, NULL, MAX(size, 0), error);
+    GElf_Shdr header;
 
-    return begin(path, fd, NULL, MAX(size, 0), error);
+    if (file && gelf_getshdr(elf_file_section(file, SHT_SYMTAB), &header) &&
+        header.sh_size > ELF_MAX_SECTION_BYTES) {
+        (void)failure(error,
+                      "%s has a symbol table of over %u MiB; name a copy without its local symbols "
+                      "(`strip -x`)",
+                      path, ELF_MAX_SECTION_BYTES >> 20);
+        return NULL;
+    }
+    return g_steal_pointer(&file);
 }
 
 struct elf_file *elf_file_from_memory(const char *name, const void *bytes, size_t size,

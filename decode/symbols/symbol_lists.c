@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/symbols/symbol_lists.h"
 
+#include "decode/base/names.h"
+
 #include <string.h>
+
+#define MAX_MODULES 4096U
 
 #define BLANKS          " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -98,10 +102,11 @@ static void free_image(void *data)
     g_free(image);
 }
 
-GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor_address)
+GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor_address,
+                                GError **error)
 {
     g_autoptr(GArray) symbols = parse_lines(text, parse_kallsyms_line);
-    GHashTable *images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_image);
+    GHashTable *images = g_hash_table_new_full(name_hash, g_str_equal, g_free, free_image);
     struct listed_image *image;
     GHashTableIter iterator;
 
@@ -110,6 +115,11 @@ GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor
         const struct listed_symbol *symbol = &g_array_index(symbols, struct listed_symbol, i);
 
         image = g_hash_table_lookup(images, symbol->module);
+        if (!image && g_hash_table_size(images) > MAX_MODULES) {
+            (void)failure(error, "the symbol list has over %u modules", MAX_MODULES);
+            g_hash_table_unref(images);
+            return NULL;
+        }
         if (!image) {
             image = g_new(struct listed_image, 1);
             *image = (struct listed_image){symtab_new(), UINT64_MAX};

@@ -5,9 +5,8 @@
  */
 #pragma once
 
+#include "decode/base/error.h"
 #include "decode/symbols/symtab.h"
-
-#include <glib.h>
 
 /* A JIT's perf-PID.map, "START SIZE NAME". Of several at one address, the last stays. */
 struct symtab *perf_map_parse(char *text);
@@ -20,6 +19,7 @@ struct listed_image {
 
 /*
  * Maps "[module]", and "" for the kernel, to a struct listed_image. Also gives
- * the address of the kernel's symbol `anchor`, or 0.
+ * the address of the kernel's symbol `anchor`, or 0. Fails if there are too many modules.
  */
-GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor_address);
+GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor_address,
+                                GError **error);

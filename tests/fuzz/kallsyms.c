@@ -53,10 +53,12 @@ static bool learn_image(struct fake_linux *guest)
 static void read_kernel_list(char *text)
 {
     uint64_t anchor;
-    g_autoptr(GHashTable) images = kallsyms_text_parse(text, "_text", &anchor);
+    g_autoptr(GHashTable) images = kallsyms_text_parse(text, "_text", &anchor, NULL);
     GHashTableIter iterator;
     struct listed_image *image;
 
+    if (!images)
+        return;
     g_hash_table_iter_init(&iterator, images);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
         look_up(image->symtab, image->lowest_address);
