@@ -42,6 +42,19 @@ def zstd_frame(data):
             (len(data) << 3 | 1).to_bytes(3, "little") + data)
 
 
+def checked(header, offset):
+    return header + struct.pack("<I", XXH3(header, len(header), offset) % (1 << 32))
+
+
+def recording_file(chunks):
+    """Each chunk is a kind and a payload."""
+    data = checked(b"\x89DOMPROF" + struct.pack("<I", 1), 0)
+    for kind, payload in chunks:
+        header = struct.pack("<IIQ", kind, len(payload), XXH3(payload, len(payload), 0))
+        data += checked(header, len(data)) + payload
+    return data
+
+
 class Recording:
     def __init__(self, kind=TIMER):
         self.records = {record_kind: [] for record_kind in range(HOST, FRAME + 1)}
@@ -81,15 +94,7 @@ class Recording:
             for kind, values in enumerate(zip(*self.samples), 2))
         payloads = [number(len(groups)) + block(zstd_frame(groups)),
                     b"".join(map(number, [0, len(self.samples), 0, 0])) + columns, b""]
-
-        def checked(header, offset):
-            return header + struct.pack("<I", XXH3(header, len(header), offset) % (1 << 32))
-
-        data = checked(b"\x89DOMPROF" + struct.pack("<I", 1), 0)
-        for kind, payload in enumerate(payloads, 1):
-            header = struct.pack("<IIQ", kind, len(payload), XXH3(payload, len(payload), 0))
-            data += checked(header, len(data)) + payload
-        Path(path).write_bytes(data)
+        Path(path).write_bytes(recording_file(enumerate(payloads, 1)))
 
 
 class FolderTest(unittest.TestCase):
