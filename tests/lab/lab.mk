@@ -8,6 +8,16 @@ export LAB_OPTIONS
 test-lab: lab-files $(if $(findstring 4.20,$(LAB_OPTIONS)),lab-files-trixie)
 	tests/run $(or $(addprefix tests/lab/,$(LAB_TESTS)),tests/lab)
 
-# Programs that link Xen's libraries run only on the Xen that they were built for.
-lab-files-trixie:
-	+tests/lab/in-suite trixie $(MAKE) BUILD=$(BUILD)/trixie lab-files
+# Programs that link libxenctrl run only on the Xen that they were built for. The rest are copied.
+# Debian 13's root has no cmocka, so of the tests' support files they get only the sampler's.
+lab-files-trixie: lab-files
+	+@set -e; mkdir -p $(BUILD)/trixie/lab-files; tied=; \
+	for file in $(BUILD)/lab-files/*; do \
+	    if readelf -d $$file 2>/dev/null | grep -q 'NEEDED.*\.so\.4\.17'; then \
+	        tied="$$tied $(BUILD)/trixie/lab-files/$${file##*/}"; \
+	    else \
+	        cp -a $$file $(BUILD)/trixie/lab-files; \
+	    fi; \
+	done; \
+	tests/lab/in-suite trixie $(MAKE) BUILD=$(BUILD)/trixie \
+	    SUPPORT_SRCS='$(filter hypervisor/%,$(SUPPORT_SRCS))' all $$tied

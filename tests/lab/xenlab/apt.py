@@ -67,8 +67,14 @@ def kernel_packages(metapackage, codename):
     return direct + [package for name in direct for package in kernel_packages(name, codename)]
 
 
+def with_dependencies(packages, codename):
+    plan = _apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages,
+                codename=codename)
+    return re.findall(r"(?m)^Inst (\S+)", plan)
+
+
 def unpack(packages, destination, codename=CODENAME):
-    say(f"fetching {', '.join(packages)}")
+    say(f"fetching {', '.join(packages) if len(packages) < 8 else f'{len(packages)} packages'}")
     with tempfile.TemporaryDirectory() as downloads:
         _apt("apt-get", "download", *packages, codename=codename, cwd=downloads)
         for deb in Path(downloads).iterdir():

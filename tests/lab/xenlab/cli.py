@@ -6,7 +6,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from . import debian, dom0, guests, machine, processors, qemu_build, session
+from . import debian, dom0, guests, machine, processors, qemu_build, session, variant
 from .host import LabError, say
 
 EXIT_TIMED_OUT = 124
@@ -32,7 +32,7 @@ def _parser():
         description="Boot Xen under QEMU with this build installed, start the guests, run COMMAND "
                     "in dom0 and exit with its status. The manual is docs/lab.md.")
     add = parser.add_argument
-    add("--xen", choices=["4.17", "4.20"], default=debian.XEN_SERIES, help="Xen's version")
+    variant.add_options(parser)
     add("--files", metavar="DIR", type=Path, help="becomes /files in dom0 and in every guest")
     add("--guest-files", metavar="DIR", type=Path, help="becomes /guest-files in guests only")
     add("--out", metavar="DIR", type=Path, help="receives dom0's /out, and the logs in lab-logs/")
@@ -42,6 +42,7 @@ def _parser():
     add("--later-guest", metavar="SPEC", type=_spec, action="append", default=[],
         help="pack what lab-guest needs to start such a guest, without starting it")
     add("--bare", action="store_true", help="leave out domprof and its payload")
+    add("--no-boot", action="store_true", help="only fetch and build what the run needs")
     add("--timeout", metavar="SECONDS", type=_positive, default=600,
         help="limit from power-on to the end (default %(default)s)")
     add("--cpus", metavar="N", type=_positive, default=2,
@@ -62,8 +63,8 @@ def _parser():
 
 def _usage_problems(options):
     specs = options.guest + options.later_guest
-    if options.xen != debian.XEN_SERIES:
-        yield f"Xen {options.xen} is not supported yet; use --xen {debian.XEN_SERIES}"
+    if options.efi and options.variant.own_build:
+        yield "--debug-xen and --built-in have no xen.efi; leave out --efi"
     if options.no_xen and (specs or options.guest_files or options.efi or options.xen_append):
         yield "guests, --efi and --xen-append need Xen; leave out --no-xen"
     folders = {"files": options.files, "guest-files": options.guest_files}
@@ -91,6 +92,7 @@ def _exit_on_signal(number, _frame):
 def main():
     parser = _parser()
     options = parser.parse_args()
+    options.variant = variant.Variant.of(options)
     for problem in _usage_problems(options):
         parser.error(problem)
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -101,7 +103,8 @@ def main():
         qemu_build.program()  # First, since it names every missing tool at once.
         with tempfile.TemporaryDirectory(prefix="domprof-lab-") as folder:
             work = Path(folder)
-            return session.boot(options, dom0.build(options, work), work)
+            initramfs = dom0.build(options, work)
+            return 0 if options.no_boot else session.boot(options, initramfs, work)
     except (LabError, OSError) as error:
         say(error)
         return EXIT_TIMED_OUT if isinstance(error, session.TimedOut) else EXIT_LAB_FAILED

@@ -2,7 +2,7 @@
 """The unmodified Debian binaries that the lab boots."""
 
 import dataclasses
-import gzip
+import functools
 import lzma
 import re
 import shutil
@@ -11,11 +11,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import apt, cache
+from . import apt, cache, suite
 from .host import LabError, missing, require, run
+from .libraries import Libraries
 
-XEN_SERIES = "4.17"
-XEN_IMAGE = f"boot/xen-{XEN_SERIES}-amd64"
 DEVICE_MODEL = "usr/libexec/xen-qemu-system-i386"
 # The metapackage of each kernel, and the Debian release that has it.
 KERNELS = {
@@ -24,7 +23,6 @@ KERNELS = {
     "6.12": ("linux-image-6.12-amd64", apt.CODENAME),
     "newest": ("linux-image-amd64", "sid"),
 }
-DOM0_KERNEL = "6.1"
 PORT_MODULES = ["virtio_pci", "virtio_console"]
 XEN_MODULES = ["xen-privcmd", "xenfs", "xen-evtchn", "xen-gntdev", "xen-gntalloc"]
 DOM0_MODULES = XEN_MODULES + PORT_MODULES
@@ -63,33 +61,58 @@ def bios_folders():
     return [share / "seabios", share / "qemu"]
 
 
-def device_model():
-    return _unpacked("device-model", "qemu-system-xen") / DEVICE_MODEL
+def device_model(variant):
+    """A root folder with DEVICE_MODEL. For another release, it has that program's libraries too."""
+    if variant.native:
+        return _unpacked("device-model", "qemu-system-xen")
+
+    def fill(folder):
+        packages = apt.with_dependencies(["qemu-system-xen"], variant.codename)
+        apt.unpack(["qemu-system-xen", *(name for name in packages if "lib" in name)], folder,
+                   variant.codename)
+
+    return cache.entry("device-model", [suite.root(variant.codename).name], fill)
 
 
 def ovmf():
     return _unpacked("ovmf", "ovmf") / "usr/share/ovmf/OVMF.fd"
 
 
-def xen():
-    """The hypervisor and its tools, at the version of the machine's Xen libraries."""
+def _xen_library_version(variant):
+    if not variant.native:
+        return suite.root(variant.codename).name
     try:
         version = run("dpkg-query", "--show", "--showformat=${Version}", "libxen-dev")
     except LabError:
         version = ""
-    if not version.startswith(f"{XEN_SERIES}."):
-        raise missing(f"libxen-dev {XEN_SERIES}")
+    if not version.startswith(f"{variant.xen}."):
+        raise missing(f"libxen-dev {variant.xen}")
+    return version
+
+
+@functools.cache
+def xen(variant):
+    """The hypervisor and its tools, at the version of the libraries that domprof is built with."""
+    version = _xen_library_version(variant)
 
     def fill(folder):
-        packages = [f"xen-hypervisor-{XEN_SERIES}-amd64", f"xen-utils-{XEN_SERIES}",
+        packages = [f"xen-hypervisor-{variant.xen}-amd64", f"xen-utils-{variant.xen}",
                     "xen-utils-common", "xenstore-utils"]
+        if not variant.native:
+            packages.append("libncurses6")  # For xentop.
         # Mirrors drop superseded versions. The newest does as well: a series keeps its ABI.
-        if version in apt.versions(packages[0]):
+        elif version in apt.versions(packages[0]):
             packages = [f"{package}={version}" for package in packages]
-        apt.unpack(packages, folder)
-        (folder / "xen.elf").write_bytes(gzip.decompress((folder / f"{XEN_IMAGE}.gz").read_bytes()))
+        apt.unpack(packages, folder, variant.codename)
 
     return cache.entry("xen", [version], fill)
+
+
+def libraries(variant, with_device_model):
+    if variant.native:
+        return Libraries()
+    roots = (suite.root(variant.codename), xen(variant))
+    return Libraries((*roots, device_model(variant)) if with_device_model else roots)
 
 
 def _module_closure(names, folder):

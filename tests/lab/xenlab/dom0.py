@@ -3,31 +3,29 @@
 
 import os
 import shlex
-import sys
 from pathlib import Path
 
-from . import debian, guests
+from . import debian, guests, hypervisor, libraries, suite
 from .host import CHECKOUT, LAB_DIR, run
 from .initramfs import Initramfs
 
-HOST_LIBRARIES = Path("/lib/x86_64-linux-gnu")
 XEN_TOOLS = ["xl", "xenstored", "xenconsoled", "xen-init-dom0", "xen-livepatch", "xentop", "xenctx",
              "xen-hptool"]
 XENSTORE_VERBS = ["chmod", "exists", "list", "ls", "read", "rm", "watch", "write"]
 
 
-def _userland(files):
+def _userland(files, shared_libraries):
     """What dom0 and the guests have in common."""
-    archive = Initramfs()
+    archive = Initramfs(shared_libraries)
     for folder in ("/dev", "/files", "/proc", "/run", "/sys", "/tmp"):
         archive.add_folder(folder)
     busybox = debian.busybox()
     archive.add_program("/bin/busybox", busybox)
     for applet in run(busybox, "--list-full").split():
         archive.add_link(f"/{applet}", "/bin/busybox")
-    # glibc loads libgcc_s only when a thread exits, so ldd does not list it.
+    # glibc loads libgcc_s only when a thread exits, so the loader does not list it.
     for library in ("libm.so.6", "libgcc_s.so.1"):
-        archive.add_file(HOST_LIBRARIES / library, HOST_LIBRARIES / library)
+        archive.add_file(libraries.FOLDER / library, shared_libraries.find(library))
     archive.add_text("/etc/passwd", "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     archive.add_text("/etc/group", "root:x:0:\nnogroup:x:65534:\n")
     archive.add_file("/lab/start.sh", LAB_DIR / "guest/start.sh")
@@ -36,10 +34,12 @@ def _userland(files):
     return archive
 
 
-def _add_xen(archive):
-    xen = debian.xen()
-    archive.add_tree("/boot", xen / "boot")
-    tools = xen / f"usr/lib/xen-{debian.XEN_SERIES}/bin"
+def _add_xen(archive, variant):
+    image = hypervisor.image(variant)
+    for path in filter(None, (image.gz, image.config, image.efi)):
+        archive.add_file(f"/boot/xen-{variant.xen}-amd64{path.suffix}", path)
+    xen = debian.xen(variant)
+    tools = xen / f"usr/lib/xen-{variant.xen}/bin"
     for tool in XEN_TOOLS:
         archive.add_program(f"/usr/sbin/{tool}", tools / tool)
     archive.add_program(f"/{tools.relative_to(xen)}/libxl-save-helper", tools / "libxl-save-helper")
@@ -50,10 +50,11 @@ def _add_xen(archive):
     archive.add_text("/etc/xen/xl.conf", "")
 
 
-def _add_device_model(archive):
-    archive.add_program(f"/{debian.DEVICE_MODEL}", debian.device_model())
-    hvmloader = f"usr/lib/xen-{debian.XEN_SERIES}/boot/hvmloader"
-    archive.add_file(f"/{hvmloader}", debian.xen() / hvmloader)
+def _add_device_model(archive, variant):
+    archive.add_program(f"/{debian.DEVICE_MODEL}",
+                        debian.device_model(variant) / debian.DEVICE_MODEL)
+    hvmloader = f"usr/lib/xen-{variant.xen}/boot/hvmloader"
+    archive.add_file(f"/{hvmloader}", debian.xen(variant) / hvmloader)
     seabios, qemu_data = debian.bios_folders()
     archive.add_file("/usr/share/seabios/bios-256k.bin", seabios / "bios-256k.bin")
     archive.add_file("/usr/share/qemu/keymaps/en-us", qemu_data / "keymaps/en-us")
@@ -66,28 +67,30 @@ def _add_modules(archive, series, names):
     archive.add_text("/lab/modules", "".join(f"{module.name}\n" for module in modules))
 
 
-def _add_domprof(archive, efi, work):
+def _add_domprof(archive, variant, efi, work):
     tree = work / "installed"
-    run("make", f"-j{os.cpu_count()}", "install", f"DESTDIR={tree}", "prefix=/usr", cwd=CHECKOUT)
-    payloads = tree / "var/lib/domprof/payloads"
-    payloads.mkdir(parents=True, exist_ok=True)
-    image = debian.xen() / debian.XEN_IMAGE
-    run(CHECKOUT / "hypervisor/build-payload", "--xen", f"{image}.{'efi' if efi else 'gz'}",
-        "--config", f"{image}.config", "-o", payloads, stderr=sys.stderr)
+    build_folder = variant.build_folder(Path(os.environ.get("BUILD", "build")))
+    run(*suite.command(variant.codename, "make", f"-j{os.cpu_count()}", f"BUILD={build_folder}",
+                       "install", f"DESTDIR={tree}", "prefix=/usr"), cwd=CHECKOUT)
+    hypervisor.install_payload(variant, efi, tree / "var/lib/domprof/payloads")
     archive.add_tree("/", tree)
 
 
+def _has_hvm(options):
+    return any(spec.type == "hvm" for spec in options.guest + options.later_guest)
+
+
 def _add_dom0(archive, options, userland, work):
-    _add_xen(archive)
-    _add_modules(archive, debian.DOM0_KERNEL, debian.DOM0_MODULES)
+    variant = options.variant
+    _add_xen(archive, variant)
+    _add_modules(archive, variant.dom0_kernel, debian.DOM0_MODULES)
     if not options.bare:
-        _add_domprof(archive, options.efi, work)
-    specs = options.guest + options.later_guest
-    if any(spec.type == "hvm" for spec in specs):
-        _add_device_model(archive)
+        _add_domprof(archive, variant, options.efi, work)
+    if _has_hvm(options):
+        _add_device_model(archive, variant)
     if options.guest_files:
         userland.add_tree("/guest-files", options.guest_files)
-    guests.add_boot_files(archive, specs, userland, work)
+    guests.add_boot_files(archive, options.guest + options.later_guest, userland, work)
     archive.add_file("/init", LAB_DIR / "dom0/init")
     for script in ("lab-guest", "lab-peek"):
         archive.add_file(f"/usr/bin/{script}", LAB_DIR / "dom0" / script)
@@ -98,9 +101,8 @@ def _add_dom0(archive, options, userland, work):
 
 def build(options, work):
     """Write the initramfs into work, and return its path."""
-    userland = _userland(options.files)
-    archive = Initramfs()
-    archive.add_all(userland)
+    userland = _userland(options.files, debian.libraries(options.variant, _has_hvm(options)))
+    archive = userland.copy()
     if options.no_xen:
         _add_modules(archive, options.no_xen, debian.PORT_MODULES)
         archive.add_file("/init", LAB_DIR / "xenlab/no-xen-init")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from . import debian, grub, programs
 from .host import LAB_DIR, LabError
-from .initramfs import Initramfs
 
+DEFAULT_KERNEL = "6.1"  # As in dom0/spec.sh.
 GRUB_IMAGES = {"pvh": grub.pvh_image, "hvm": grub.bios_disk}
 
 
@@ -42,8 +42,7 @@ def _kernel(name):
 
 
 def _initrd(kernel, program_names, userland, path):
-    archive = Initramfs()
-    archive.add_all(userland)
+    archive = userland.copy()
     archive.add_file("/init", LAB_DIR / "guest/init")
     programs.add(archive, program_names)
     archive.add_folder("/lib/modules")
@@ -70,7 +69,7 @@ def add_boot_files(dom0, specs, userland, work):
 
     Every megabyte slows dom0's boot, so beyond the default it gets only what the specs ask for.
     """
-    types = {(debian.DOM0_KERNEL, ""): {"pv", "pvh"}}
+    types = {(DEFAULT_KERNEL, ""): {"pv", "pvh"}}
     for spec in specs:
         types.setdefault((spec.kernel, spec.programs), set()).add(spec.type)
     for number, ((kernel_name, program_names), wanted) in enumerate(types.items()):

@@ -2,13 +2,9 @@
 """An initramfs: a cpio archive in the "newc" format."""
 
 import os
-import re
 import stat
-import subprocess
 import time
 from pathlib import Path, PurePosixPath
-
-from .host import LabError
 
 ELF_MAGIC = b"\x7fELF"
 
@@ -18,20 +14,11 @@ def _is_elf(path):
         return file.read(len(ELF_MAGIC)) == ELF_MAGIC
 
 
-def _libraries(program):
-    # ldd fails on a static or damaged program, and neither needs a library.
-    listing = subprocess.run(["ldd", program], capture_output=True, text=True, errors="replace",
-                             check=False).stdout
-    absent = re.findall(r"(\S+) => not found", listing)
-    if absent:
-        raise LabError(f"{program} needs {', '.join(absent)}, which this machine lacks")
-    return [Path(path) for path in re.findall(r"(?:\t|=> )(/.*) \(0x", listing)]
-
-
 class Initramfs:
     """Entries by their path in the archive. A later one replaces an earlier one."""
 
-    def __init__(self):
+    def __init__(self, libraries):
+        self.libraries = libraries
         self._entries = {}
 
     def _put(self, name, mode, content):
@@ -53,11 +40,11 @@ class Initramfs:
         self._put(name, source.stat().st_mode, source)
 
     def add_program(self, name, source):
-        """Add a file and, if it is an ELF program, the shared libraries that it loads here."""
+        """Add a file and, if it is an ELF program, the shared libraries that it loads."""
         self.add_file(name, source)
         if os.access(source, os.X_OK) and _is_elf(source):
-            for library in _libraries(source):
-                self.add_file(os.path.normpath(library), library)
+            for path, library in self.libraries.needed_by(source).items():
+                self.add_file(path, library)
 
     def add_tree(self, name, source):
         for path in sorted(source.rglob("*")):
@@ -69,8 +56,10 @@ class Initramfs:
             elif path.is_file():
                 self.add_program(target, path)
 
-    def add_all(self, other):
-        self._entries.update(other._entries)
+    def copy(self):
+        other = Initramfs(self.libraries)
+        other._entries.update(self._entries)
+        return other
 
     def write(self, path):
         entries = [*self._entries.items(), (PurePosixPath("/TRAILER!!!"), (0, b""))]

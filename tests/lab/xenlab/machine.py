@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The emulated machine: QEMU's command line. Paths in it are relative to the work folder."""
 
+import gzip
 import os
 
-from . import debian, processors, qemu_build
+from . import debian, hypervisor, processors, qemu_build
 
 # QEMU's SMAP, MWAIT and RDTSCP each break Xen or a guest; docs/lab.md has the symptoms.
 DEFAULT_CPU = "EPYC"
@@ -25,16 +26,16 @@ STDOUT, STDERR, OUT_TAR = FILE_PORTS = ("stdout", "stderr", "out.tar")
 SOCKETS = ("control", "peek", "monitor")
 
 
-def _multiboot(xen_arguments, initramfs, work):
-    (work / "xen").symlink_to(debian.xen() / "xen.elf")
+def _multiboot(image, xen_arguments, initramfs, work):
+    (work / "xen").write_bytes(gzip.decompress(image.gz.read_bytes()))
     return ["-kernel", "xen", "-append", xen_arguments,
             "-initrd", f"vmlinux {DOM0_ARGUMENTS},{initramfs.name}"]
 
 
-def _efi(xen_arguments, initramfs, work):
+def _efi(image, xen_arguments, initramfs, work):
     boot = work / "esp/EFI/BOOT"
     boot.mkdir(parents=True)
-    (boot / "BOOTX64.EFI").symlink_to(debian.xen() / f"{debian.XEN_IMAGE}.efi")
+    (boot / "BOOTX64.EFI").symlink_to(image.efi)
     (boot / "BOOTX64.cfg").write_text(
         f"[global]\ndefault=lab\n[lab]\noptions={xen_arguments}\n"
         f"kernel=vmlinux {DOM0_ARGUMENTS}\nramdisk={initramfs.name}\n")
@@ -67,10 +68,12 @@ def command(options, initramfs, work, socket_fds):
                  "-numa", f"node,nodeid={node},memdev=node{node}"]
     for folder in debian.bios_folders():
         argv += ["-L", folder]
-    (work / "vmlinux").symlink_to(debian.kernel(options.no_xen or debian.DOM0_KERNEL).image)
+    kernel = debian.kernel(options.no_xen or options.variant.dom0_kernel)
+    (work / "vmlinux").symlink_to(kernel.image)
     if options.no_xen:
         argv += ["-kernel", "vmlinux", "-append", NO_XEN_ARGUMENTS, "-initrd", initramfs.name]
     else:
         boot = _efi if options.efi else _multiboot
-        argv += boot(" ".join(XEN_ARGUMENTS + options.xen_append), initramfs, work)
+        argv += boot(hypervisor.image(options.variant), " ".join(XEN_ARGUMENTS + options.xen_append),
+                     initramfs, work)
     return [os.fspath(word) for word in argv]

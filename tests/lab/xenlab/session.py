@@ -21,7 +21,8 @@ from .host import LabError, require, run, tail
 POLL_SECONDS = 0.05
 STOP_SECONDS = 10  # For a dom0 that still works to hand over /out after the time-out.
 LAST_WORDS_SECONDS = 0.5  # For Xen to finish its message.
-CRASH = re.compile(rb"Panic on CPU \d+|Hardware Dom\d+ (?:crashed|halted|shutdown)")
+FAULT = re.compile(rb"Panic on CPU \d+|Hardware Dom\d+ (?:crashed|halted|shutdown)|"
+                   rb"(?:Assertion '.*' failed|Xen BUG|Xen WARN) at [^\r\n]*")
 
 
 class TimedOut(LabError):
@@ -35,6 +36,7 @@ class _Session:
         self._work = work
         self._console, self._stdout, self._stderr = files
         self._console_text = b""
+        self._console_searched = 0
         self._messages = b""
 
     def _relay(self):
@@ -48,6 +50,12 @@ class _Session:
         console = tail(self._console_text.replace(b"\r", b"").decode(errors="replace"))
         return f"{message}. The console log ends:\n{console}"
 
+    def _check_console(self):
+        if fault := FAULT.search(self._console_text, self._console_searched):
+            time.sleep(LAST_WORDS_SECONDS)
+            raise LabError(self._with_console(f"Xen failed: {fault[0].decode(errors='replace')}"))
+        self._console_searched = self._console_text.rfind(b"\n") + 1
+
     def _wait(self, seconds):
         """Return dom0's last message, or None if it has not come in time."""
         deadline = time.monotonic() + seconds
@@ -56,11 +64,9 @@ class _Session:
                 with contextlib.suppress(ConnectionResetError):
                     self._messages += self._control.recv(4096)
             self._relay()
+            self._check_console()
             if verdict := re.search(rb"^(exit \d+|no-guests)\n", self._messages, re.MULTILINE):
                 return verdict[1].decode()
-            if crash := CRASH.search(self._console_text):
-                time.sleep(LAST_WORDS_SECONDS)
-                raise LabError(self._with_console(f"Xen stopped: {crash[0].decode()}"))
             if self._qemu.poll() is not None:
                 complaints = tail((self._work / "qemu.log").read_text(errors="replace"))
                 raise LabError(self._with_console(
