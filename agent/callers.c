@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define MAX_FRAMES        256U /* In each of the three stacks. */
-#define MAX_CACHED_FRAMES (2 * BUDGET_CACHED_IDS)
+#define MAX_CACHED_FRAMES ((size_t)2 * BUDGET_CACHED_IDS)
 
 /* An IBS interrupt can come a few calls after its instruction. */
 #define MAX_SKID_FRAMES 8U

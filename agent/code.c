@@ -160,7 +160,6 @@ static bool is_in_xen(const struct place *place)
     return place->mode == MODE_XEN || place->mode == MODE_IDLE;
 }
 
-/* NULL if there is no time to tell whether the place has changed hands. */
 static struct u64map *cache_of(struct code *code, const struct place *place)
 {
     struct guest_code *guest = place->guest;
@@ -178,9 +177,8 @@ static struct u64map *cache_of(struct code *code, const struct place *place)
         guest->early_entry_va = place->entry_va;
         return &guest->early_locations;
     }
-    if (linux_kernel_is_core(guest->kernel, place->ip))
-        return &guest->core_locations;
-    return code_kernel(code, place) ? &guest->module_locations : NULL;
+    return linux_kernel_is_core(guest->kernel, place->ip) ? &guest->core_locations
+                                                          : &guest->module_locations;
 }
 
 static uint32_t bare_location(struct code *code, enum mode mode)
@@ -195,7 +193,8 @@ uint32_t code_locate(struct code *code, const struct place *place)
 {
     struct u64map *cache = cache_of(code, place);
 
-    if (!cache)
+    /* A module's address may have changed hands, and only a new look at the list tells. */
+    if (cache == &place->guest->module_locations && !code_kernel(code, place))
         return bare_location(code, place->mode);
 
     const uint64_t key = cache == &place->guest->user_locations

@@ -2,13 +2,17 @@
 #include "agent/linux/image.h"
 
 #include <elf.h>
+#include <limits.h>
 #include <string.h>
 
 #include "agent/linux/aliases.h"
+#include "agent/linux/shared-symbols.h"
 
 #define MAX_NOTES_SIZE    4096
 #define MAX_BUILD_ID_SIZE 64
 #define MAX_SYMBOLS_MIB   32 /* Held, for the names of code. */
+
+#define MAX_IMAGE_BYTES (UINT64_MAX - KERNEL_MAP_VA)
 
 #define NAME_AND_LENGTH(name) name, sizeof(name) - 1
 
@@ -51,6 +55,7 @@ static const struct {
 struct collector {
     struct kernel_image *image;
     struct alias_picker picker;
+    GChecksum *offered; /* Of all that the picker was given. */
     bool landmark_is_global[LANDMARK_COUNT];
     bool is_landmark_length[KALLSYMS_MAX_NAME + 1];
 };
@@ -89,6 +94,17 @@ static bool has_too_many_symbols(const struct kernel_image *image)
     return symtab_bytes(image->symbols) > (uint64_t)MAX_SYMBOLS_MIB << 20;
 }
 
+static void offer(struct collector *collector, struct kallsyms_symbol symbol)
+{
+    symbol.va -= collector->image->symbols_base_va;
+
+    const uint64_t head[] = {symbol.va, symbol.name_length << CHAR_BIT | (uint8_t)symbol.type};
+
+    g_checksum_update(collector->offered, (const guchar *)head, sizeof(head));
+    g_checksum_update(collector->offered, (const guchar *)symbol.name, (gssize)symbol.name_length);
+    alias_picker_offer(&collector->picker, &symbol, 0);
+}
+
 static void collect(const struct kallsyms_symbol *symbol, void *context)
 {
     struct collector *collector = context;
@@ -96,13 +112,15 @@ static void collect(const struct kallsyms_symbol *symbol, void *context)
     if (collector->is_landmark_length[symbol->name_length])
         note_landmark(collector, symbol);
     if (may_be_code(collector->image, symbol->va) && !has_too_many_symbols(collector->image))
-        alias_picker_offer(&collector->picker, symbol, 0);
+        offer(collector, *symbol);
 }
 
 static bool collect_symbols(struct kernel_image *image, const struct kallsyms *table,
                             GError **error)
 {
-    struct collector collector = {.image = image, .picker.symtab = symtab_new()};
+    g_autoptr(GChecksum) offered = g_checksum_new(G_CHECKSUM_SHA256);
+    struct collector collector = {
+        .image = image, .picker.symtab = symtab_new(), .offered = offered};
 
     image->symbols = collector.picker.symtab;
     for (int i = 0; i < LANDMARK_COUNT; i++)
@@ -120,6 +138,7 @@ static bool collect_symbols(struct kernel_image *image, const struct kallsyms *t
     if (image->va[LANDMARK_TEXT] < KERNEL_MAP_VA ||
         image->va[LANDMARK_CODE_END] <= image->va[LANDMARK_TEXT])
         return failure(error, "the guest kernel's symbols do not say where its code is");
+    image->shared = shared_symbols_join(&image->symbols, g_checksum_get_string(offered));
     return true;
 }
 
@@ -176,6 +195,8 @@ static char *read_build_id(const struct kernel_image *image, struct kernel_view 
 
 bool kernel_image_learn(struct kernel_image *image, struct kernel_view *view, GError **error)
 {
+    image->symbols_base_va = view->entry_va - MAX_IMAGE_BYTES;
+
     struct kallsyms *table = kallsyms_search(view, error);
     const bool learned =
         table && collect_symbols(image, table, error) && confirm(image, table, view, error);
@@ -188,7 +209,10 @@ bool kernel_image_learn(struct kernel_image *image, struct kernel_view *view, GE
 
 void kernel_image_clear(struct kernel_image *image)
 {
-    symtab_free(image->symbols);
+    if (image->shared)
+        shared_symbols_leave(image->shared);
+    else
+        symtab_free(image->symbols);
     g_free(image->build_id);
 }
 
@@ -209,7 +233,8 @@ bool kernel_image_contains(const struct kernel_image *image, uint64_t va)
 bool kernel_image_find_code(const struct kernel_image *image, uint64_t va, struct code_name *name)
 {
     const uint64_t text_va = image->va[LANDMARK_TEXT];
-    uint64_t symbol_va = text_va;
+    const uint64_t base_va = image->symbols_base_va;
+    uint64_t symbol_start = text_va - base_va;
 
     if (!between(image, LANDMARK_TEXT, LANDMARK_CODE_END, va) &&
         !between(image, LANDMARK_INIT_CODE_START, LANDMARK_INIT_CODE_END, va))
@@ -218,8 +243,8 @@ bool kernel_image_find_code(const struct kernel_image *image, uint64_t va, struc
         .image = "[kernel]",
         .build_id = image->build_id,
         .offset = va - text_va,
-        .symbol = symtab_find(image->symbols, va, &symbol_va),
+        .symbol = symtab_find(image->symbols, va - base_va, &symbol_start),
     };
-    name->symbol_offset = symbol_va - text_va;
+    name->symbol_offset = base_va + symbol_start - text_va;
     return true;
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/user/guest-elf.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "agent/user/guest-dynamic.h"
 
 #define MAX_SECTIONS     1024
 #define MAX_HEADER_BYTES (UINT64_C(64) << 10) /* All segment headers, all notes, or all names. */
+
+#define LIBELF_BYTES_PER_SECTION 256
 
 /* The formats that linkers use in .eh_frame_hdr. All are four bytes. */
 #define EH_POINTER_FORMAT     0x1b /* Counted from the pointer itself. */
@@ -120,6 +123,8 @@ static enum fetch_result fetch_headers(struct guest_elf *elf, bool with_sections
     *lacks_sections = with_sections && !fetch(elf, tables.sections);
     if (!with_sections || *lacks_sections)
         drop_sections(elf->copy);
+    else
+        elf->fetched_bytes += (uint64_t)tables.section_count * LIBELF_BYTES_PER_SECTION;
     return reopen(elf) ? fetch_notes(elf) : FETCH_REFUSED;
 }
 
@@ -353,6 +358,9 @@ enum fetch_result guest_elf_fetch(struct guest_elf *elf, struct allowance *allow
     elf->copy = file_copy_new(&allowance->reader, source);
     if (!elf->copy)
         return FETCH_REFUSED;
+
+    /* The copy has a bit for each page of a file that may be huge. */
+    elf->fetched_bytes = elf->copy->size / GUEST_PAGE_BYTES / CHAR_BIT;
 
     enum fetch_result result = fetch_parts(elf, allowance, parts);
 

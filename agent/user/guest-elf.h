@@ -21,8 +21,8 @@ enum guest_elf_parts {
 };
 
 struct guest_elf {
-    struct elf_file *file; /* NULL if not even the headers could be had. */
-    uint64_t fetched_bytes;
+    struct elf_file *file;  /* NULL if not even the headers could be had. */
+    uint64_t fetched_bytes; /* With what it takes to keep track of them. */
     bool has_whole_symtab;
     struct elf_table_place dynamic; /* Zeroed unless symbols were found without sections. */
     struct file_copy *copy;

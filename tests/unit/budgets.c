@@ -14,6 +14,7 @@
 
 #include "agent/callers.h"
 #include "agent/guests.h"
+#include "agent/user/allowance.h"
 #include "decode/recording/recording.h"
 #include "tests/support/example-recording.h"
 #include "tests/support/fake-process.h"
@@ -526,6 +527,78 @@ static void memory_stays_flat_while_guests_come_and_go(G_GNUC_UNUSED void **stat
     fake_linux_free(linux_guest);
 }
 
+static const char *first_function(struct linux_kernel *kernel, const struct fake_linux *guest)
+{
+    struct code_name name;
+
+    assert_true(linux_kernel_find_code(kernel, guest->text_va + FAKE_FUNCTIONS + 1, &name));
+    assert_int_equal(name.symbol_offset, FAKE_FUNCTIONS);
+    return name.symbol;
+}
+
+static void only_equal_kernels_share_their_names(G_GNUC_UNUSED void **state)
+{
+    struct fake_linux *first = fake_linux_new(&(struct fake_linux_options){0});
+    struct fake_linux *slid = fake_linux_new(&(struct fake_linux_options){.slide = 2 << 20});
+    struct fake_linux *liar = fake_linux_new(&(struct fake_linux_options){0});
+    char *token = memmem(liar->image + FAKE_KALLSYMS, liar->kallsyms_size, FAKE_LONG_TOKEN,
+                         strlen(FAKE_LONG_TOKEN));
+
+    /* One letter of one name differs, under the same build-id. */
+    token[0] = 'b';
+
+    struct linux_kernel *of_liar = linux_kernel_learn(&liar->memory, NULL);
+    struct linux_kernel *of_first = linux_kernel_learn(&first->memory, NULL);
+    struct linux_kernel *of_slid = linux_kernel_learn(&slid->memory, NULL);
+
+    assert_ptr_equal(first_function(of_first, first), first_function(of_slid, slid));
+    assert_ptr_not_equal(first_function(of_first, first), first_function(of_liar, liar));
+    linux_kernel_free(of_first);
+    linux_kernel_free(of_liar);
+    assert_string_equal(first_function(of_slid, slid), "function_0");
+    linux_kernel_free(of_slid);
+    fake_linux_free(first);
+    fake_linux_free(slid);
+    fake_linux_free(liar);
+}
+
+/* The guest runs a real program, for the sake of its frames. */
+static void rules_are_forgotten_and_found_again(G_GNUC_UNUSED void **state)
+{
+    struct fake_linux *guest = the.domains[BAD].linux_guest;
+    struct fake_mount *top = fake_mount(guest, NULL, NULL);
+    struct fake_dentry *entry = fake_entry(guest, fake_root(guest, top), "program");
+    struct fake_process *process = fake_spawn(guest, top);
+    const struct user_task task = {.pid = process->pid, .space = process->space};
+    g_autoptr(GMappedFile) file = g_mapped_file_new("/bin/bash", false, NULL);
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    const uint64_t size = g_bytes_get_size(bytes);
+    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, NULL);
+    struct programs *programs = programs_new(kernel, NULL, true);
+    const size_t heap_before = heap_bytes();
+    struct user_code code;
+    struct unwind_rule rule;
+    uint64_t offset = 0;
+
+    fake_create(guest, entry, bytes);
+    fake_map(guest, process, ANON_VA, size / FAKE_PAGE_BYTES + 1, top, entry, 0);
+    while (programs_find(programs, &task, ANON_VA + offset, &code) &&
+           programs_find_rule(programs, &code, &rule))
+        offset++;
+    assert_int_equal(offset, ALLOWANCE_MAX_RULES);
+
+    for (; offset < size; offset++) {
+        if (offset % 1024 == 0)
+            programs_begin_round(programs);
+        assert_true(programs_find(programs, &task, ANON_VA + offset, &code));
+        assert_non_null(code.cfi);
+        assert_true(programs_find_rule(programs, &code, &rule));
+    }
+    assert_in_range(heap_bytes(), 0, heap_before + (16 << 20));
+    programs_free(programs);
+    linux_kernel_free(kernel);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
@@ -540,6 +613,8 @@ int main(void)
         TEST(newcomer_is_learned_before_those_that_took_long),
         TEST(changing_entry_is_learned_ever_less_often),
         TEST(memory_stays_flat_while_guests_come_and_go),
+        TEST(rules_are_forgotten_and_found_again),
+        cmocka_unit_test(only_equal_kernels_share_their_names),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
