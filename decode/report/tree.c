@@ -14,6 +14,9 @@
 #define MODE_WIDTH          10
 #define ROOT                0U /* Stands for the row. As a link, it is no node. */
 
+/* Of each stack, held at a time: a frame of a few bytes can make a stack of thousands. */
+#define POOLED_LEVELS 256U
+
 /* What frames are merged by. */
 enum {
     LABEL_MODE,
@@ -37,7 +40,7 @@ struct node {
 };
 
 struct path {
-    size_t next, end; /* In the pool of labels. */
+    size_t next, end; /* In the pool of labels, if that held all. */
     uint32_t stack, node;
 };
 
@@ -202,25 +205,36 @@ static uint32_t label_of(struct forest *forest, uint32_t location_id)
     return *number;
 }
 
-/* Appends the stack's labels in the tree's order. A row that recurs starts at its first. */
-static void add_labels(struct forest *forest, uint32_t row, uint32_t stack, GArray *pool)
+/* In the tree's order, of the `count` that are listed. */
+static uint32_t location_at(const struct forest *forest, uint32_t count, uint32_t level)
+{
+    return forest->locations[forest->request.order == TREE_CALLEE ? level : count - 1 - level];
+}
+
+/*
+ * Appends some of the stack's labels in the tree's order, from `level` on, and returns how many it
+ * has from there. A row that recurs starts at its first.
+ */
+static uint32_t add_labels(struct forest *forest, uint32_t row, uint32_t stack, uint32_t level,
+                           GArray *pool)
 {
     struct grouping *grouping = forest->table->grouping;
     const uint32_t count = list_locations(forest, stack_list_at(forest->table->stacks, stack));
-    bool has_started = !forest->starts_at_row;
-    uint32_t used = pool->len;
+    uint32_t start = 0;
 
-    g_array_set_size(pool, used + count);
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t id =
-            forest->locations[forest->request.order == TREE_CALLEE ? i : count - 1 - i];
+    while (forest->starts_at_row && start < count &&
+           grouping_location_class(grouping, location_at(forest, count, start)) !=
+               grouping_parts(grouping, row).class)
+        start++;
+    start += level;
 
-        has_started = has_started ||
-                      grouping_location_class(grouping, id) == grouping_parts(grouping, row).class;
-        if (has_started)
-            g_array_index(pool, uint32_t, used++) = label_of(forest, id);
-    }
-    g_array_set_size(pool, used);
+    const uint32_t used = pool->len;
+
+    g_array_set_size(pool, used + MIN(count - start, POOLED_LEVELS));
+    for (uint32_t i = used; i < pool->len; i++)
+        g_array_index(pool, uint32_t, i) =
+            label_of(forest, location_at(forest, count, start + i - used));
+    return count - start;
 }
 
 static struct node *node_at(const struct forest *forest, uint32_t index)
@@ -298,13 +312,18 @@ static void grow_tree(struct forest *forest, uint32_t row, const GArray *members
 
     g_array_set_size(forest->nodes, 0);
     g_array_set_size(forest->nodes, 1);
-    for (uint32_t i = 0; i < members->len; i++) {
-        paths[i] = (struct path){.next = pool->len, .stack = g_array_index(members, uint32_t, i)};
-        add_labels(forest, row, paths[i].stack, pool);
-        paths[i].end = pool->len;
-    }
-    for (uint32_t count = members->len; count > 0;)
+    for (uint32_t i = 0; i < members->len; i++)
+        paths[i] = (struct path){.stack = g_array_index(members, uint32_t, i)};
+    for (uint32_t level = 0, count = members->len; count > 0; level++) {
+        if (level % POOLED_LEVELS == 0) {
+            g_array_set_size(pool, 0);
+            for (struct path *path = paths; path < paths + count; path++) {
+                path->next = pool->len;
+                path->end = path->next + add_labels(forest, row, path->stack, level, pool);
+            }
+        }
         count = grow_level(forest, paths, count, pool);
+    }
 }
 
 /* Returns the width. */

@@ -9,6 +9,7 @@ from made_recording import (EVENT, FRAME, HOST, KERNEL, LOCATION, SYMBOL, USER, 
 
 MIB = 1 << 20
 CAPPED = "ulimit -v 250000 -t 1; domprof"
+MEMORY_CAPPED = "ulimit -v 250000; domprof"  # For large jobs that are within the limits.
 RECORDS, SAMPLES, END = 1, 2, 3
 ZSTD = ctypes.CDLL("libzstd.so.1")
 ZSTD.ZSTD_compress.restype = ctypes.c_size_t
@@ -121,14 +122,20 @@ class Recordings(CappedTest):
         self.assertEqual(len(self.accepts("script").splitlines()), 1 + 4096)
         self.accepts("report --children -g")
 
+    def test_tree_of_many_deep_stacks(self):
+        count = 20000
+        frames = group(LOCATION, (USER, 0, 0, 0, 0)) + group(FRAME, *[(1, 0)] * (4096 + count))
+        callers = bytes(n + 4096 >> shift & 255 for shift in (0, 8) for n in range(count))
+        self.put(start(), records_chunk(frames), samples_chunk(count, columns=column(5, 2, callers)))
+        self.assertGreater(len(self.output(f"{MEMORY_CAPPED} report -g").splitlines()), 4096)
+
     def test_long_name_at_many_offsets(self):
         count = 5000
         locations = [(USER, 0, 0, 1, offset) for offset in range(count)]
         names = group(SYMBOL, ("x" * 60000, 0)) + group(LOCATION, *locations)
         ids = bytes(n >> shift & 255 for shift in (0, 8) for n in range(1, count + 1))
         self.put(start(), records_chunk(names), samples_chunk(count, columns=column(4, 2, ids)))
-        # Printing 300 MB takes its time; it is the memory that must not grow.
-        self.assertEqual(self.output("ulimit -v 250000; domprof script | wc -l"), f"{count}\n")
+        self.assertEqual(self.output(f"{MEMORY_CAPPED} script | wc -l"), f"{count}\n")
 
 
 SAMPLE, ATTR, FEATURE, COMPRESSED = 9, 64, 80, 81
