@@ -5,11 +5,11 @@
  */
 #include "decode/lookup/lines.h"
 
+#include "decode/base/names.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
-
-#define PATH_POOL_BYTES 4096
 
 struct range {
     uint64_t start, end;
@@ -21,7 +21,7 @@ struct lines {
     struct elf_file *shared_file;
     GArray *units;         /* struct range, by start. Made on first use. */
     GHashTable *functions; /* The same for each unit that was met, by its DIE's address. */
-    GStringChunk *paths;
+    GHashTable *paths;
 };
 
 struct lines *lines_open(const struct elf_file *file)
@@ -35,7 +35,7 @@ struct lines *lines_open(const struct elf_file *file)
 
     lines->dwarf = dwarf;
     lines->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    lines->paths = g_string_chunk_new(PATH_POOL_BYTES);
+    lines->paths = name_set_new();
     return lines;
 }
 
@@ -188,7 +188,7 @@ static struct source_level place(struct lines *lines, Dwarf_Die *unit, const cha
     if (folder && g_path_is_absolute(folder)) {
         g_autofree char *whole = g_canonicalize_filename(path, folder);
 
-        path = g_string_chunk_insert_const(lines->paths, whole);
+        path = name_set_keep(lines->paths, whole);
     }
     return (struct source_level){.path = path, .line = line};
 }
@@ -234,7 +234,7 @@ void lines_free(struct lines *lines)
     if (lines->units)
         g_array_unref(lines->units);
     g_hash_table_unref(lines->functions);
-    g_string_chunk_free(lines->paths);
+    g_hash_table_unref(lines->paths);
     dwarf_end(lines->dwarf);
     dwarf_end(lines->shared);
     elf_file_free(lines->shared_file);

@@ -20,6 +20,9 @@ FUZZ_COMPILE = mkdir -p $(@D) && $(FUZZ_CC) $(1) $(PROJECT_FLAGS) $(FUZZ_CFLAGS)
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
 FUZZ_SHIM := -Itests/shim -fno-strict-aliasing
 FUZZ_OPTIONS_recording := -close_fd_mask=3
+FUZZ_OPTIONS_guest := -max_len=256 -len_control=0
+FUZZ_RUNS_unwind := 20000
+FUZZ_RUNS_recording := 1000
 FUZZ_LIMITS := -timeout=10 -rss_limit_mb=1024 -malloc_limit_mb=256
 
 $(FUZZ)/obj/%.o: %.c

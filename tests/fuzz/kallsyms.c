@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/linux/image.h"
+#include "decode/lookup/lines.h"
 #include "decode/symbols/demangle.h"
 #include "decode/symbols/elf_symbols.h"
 #include "decode/symbols/symbol_lists.h"
@@ -73,12 +74,19 @@ static void read_and_free(struct symtab *symtab)
 static void read_elf(struct fuzz_input input)
 {
     g_autoptr(ElfFile) file = elf_file_from_memory("input", input.data, input.size, NULL);
-    uint64_t offset;
+    uint64_t offset = 0;
 
     if (!file)
         return;
     read_and_free(elf_symbols_read(file, NULL));
     elf_symbols_find(file, "leaf", &offset);
+
+    struct lines *lines = lines_open(file);
+    struct source_level levels[LINES_MAX_LEVELS];
+
+    for (uint64_t step = 0; lines && step < 160; step += 8)
+        lines_find(lines, offset + step, levels);
+    lines_free(lines);
 }
 
 static void seed(enum kind kind, const void *bytes, size_t size)

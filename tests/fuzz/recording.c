@@ -4,6 +4,7 @@
  * is a byte that picks the command, and then the file's parts, unpacked: each a number for its
  * kind, and a block. This file packs them.
  */
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,6 +38,8 @@ static const struct {
     {run_report, "report -s sym,srcline --inline --time 0.01,0.9 --mode user,xen -C 0-2"},
     {run_report, "report --children -s comm,sym -g callee,0"},
     {run_report, "report -g caller --format json --domain web --comm nginx --sym parse"},
+    {run_report, "report --children --kallsyms list"},
+    {run_script, "script --inline --vmlinux web=library"},
     {run_script, "script"},
     {run_script, "script --format json --lines --inline"},
     {run_ibs, "ibs op --metrics all"},
@@ -44,6 +47,7 @@ static const struct {
     {run_ibs, "ibs fetch --metrics all --format csv"},
     {run_mem, "mem"},
     {run_mem, "mem -s mem,tlb,page,node,daddr,paddr,line,width --format json"},
+    {run_mem, "mem --by loads --daddr 0x7000 --dso library"},
     {run_c2c, "c2c"},
     {run_c2c, "c2c -s cpu --format json"},
     {run_annotate, "annotate parse"},
@@ -148,9 +152,7 @@ static bool pack(struct wire_cursor parts, const char *path)
     g_autoptr(GString) samples = g_string_new(NULL);
     struct packer packer = {.groups = groups, .samples = samples};
 
-    unlink(path);
-    if (!sink_open(&packer.sink, path, NULL))
-        g_error("cannot create %s", path);
+    sink_open(&packer.sink, creat(path, 0600), path);
     while (wire_has_more(&parts)) {
         const uint64_t kind = wire_number(&parts) % PART_KINDS;
 
@@ -250,7 +252,8 @@ static void write_unnamed(const char *path)
             .event_index = i % 3,
             .cpu = i % 4,
             .context_id = 1,
-            .location_id = writer_add_location(writer, &(struct location){ip, MODE_USER, 1, ip, 0}),
+            .location_id = writer_add_location(
+                writer, &(struct location){ip, i < 9 ? MODE_USER : MODE_KERNEL, i < 9, ip, 0}),
             .caller_id = writer_add_frame(writer, &(struct frame){i + 1, i / 2}),
             .ibs = registers,
         };
@@ -262,6 +265,9 @@ static void write_unnamed(const char *path)
 
 int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 {
+    static const char list[] = "1 T first\n400 t second\t[module]\n9000 T end\n";
+
+    fuzz_write_file(fuzz_path("list"), list, strlen(list));
     zstd = ZSTD_createCCtx();
     packed = g_string_new(NULL);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, -1);
@@ -280,12 +286,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     const size_t index = data[0] % G_N_ELEMENTS(commands);
-    g_autofree char *line =
-        g_strjoin(" ", commands[index].line, "-i", path, "--symfs", fuzz_scratch(), NULL);
+    g_autofree char *line = g_strconcat(commands[index].line, " --symfs .", NULL);
     g_auto(GStrv) argv = g_strsplit(line, " ", -1);
+    g_autofree char *home = g_get_current_dir();
     g_autoptr(GError) error = NULL;
-    const bool ok = commands[index].run((int)g_strv_length(argv), (const char **)argv, &error);
 
-    g_assert(ok == !error);
+    if (chdir(fuzz_scratch()) != 0 ||
+        commands[index].run((int)g_strv_length(argv), (const char **)argv, &error) != !error ||
+        chdir(home) != 0)
+        g_error("`%s` went wrong", line);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "agent/collector.h"
 #include "tests/support/busy-guest.h"
@@ -25,6 +26,8 @@ struct start {
 };
 
 static struct busy_guest busy;
+/* A new writer costs more than all the rest, so most inputs share one that keeps nothing. */
+static struct writer *shared_writer;
 
 int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *request,
                  G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t data_size)
@@ -111,6 +114,7 @@ static void seed(uint32_t mode, const struct busy_place *user)
 
 int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 {
+    shared_writer = example_create("/dev/null");
     busy_guest_init(&busy, FAKE_KALLSYMS_6_12);
     for (size_t i = 0; i < G_N_ELEMENTS(busy.places); i++)
         seed(i < MODE_COUNT ? i : MODE_USER, &busy.places[i]);
@@ -156,6 +160,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *path = fuzz_path("domprof.data");
     g_autofree void *mapping = g_malloc0_n(1 + RING_PAGES, DOMPROF_PAGE_BYTES);
+    const bool is_read_back = XXH3_64bits(data, size) % 16 == 0;
     struct fuzz_input input = {data, size};
     struct sampler_ring ring = {0};
     struct start start;
@@ -165,7 +170,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fill_ring(&ring.reader, &start, input);
 
     const struct attribution_setup setup = {
-        .writer = example_create(path),
+        .writer = is_read_back ? example_create(path) : shared_writer,
         .guests = guests_new(NULL, NULL, NULL),
         .events = example.events,
         .xen_frames = start.without_stacks ? NULL : mapping, /* Only passed to the above. */
@@ -173,8 +178,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const uint64_t recorded = collect(&(struct sampler){.ring_count = 1, .rings = &ring}, &setup);
 
     guests_free(setup.guests);
-    writer_free(setup.writer);
-    g_assert_cmpuint(fuzz_count_samples(path), ==, recorded);
-    unlink(path);
+    if (is_read_back) {
+        writer_free(setup.writer);
+        g_assert_cmpuint(fuzz_count_samples(path), ==, recorded);
+        unlink(path);
+    }
     return 0;
 }

@@ -110,6 +110,10 @@ static const char library_source[] =
     ".type chosen,@gnu_indirect_function; chosen: ret\n"
     "#ifndef __i386__\nmov taken@GOTPCREL(%rip), %rax\n#endif\n";
 
+static const char inlined_source[] =
+    "static inline int inner(volatile int *p) { return *p * *p; }\n"
+    "int outer(volatile int *p) { int n = inner(p); { int m = inner(p + n); return n + m; } }\n";
+
 GBytes *fuzz_library(enum fuzz_library kind)
 {
     static const char *const options[FUZZ_LIBRARY_COUNT] = {
@@ -117,16 +121,18 @@ GBytes *fuzz_library(enum fuzz_library kind)
         [FUZZ_LIBRARY_32] = "-m32 -Wl,--hash-style=sysv",
         [FUZZ_LIBRARY_DEBUG_FRAME] = "-DDEBUG_FRAME -g -gz",
         [FUZZ_LIBRARY_NO_INDEX] = "-s -Wl,--no-eh-frame-hdr,-z,ibtplt",
+        [FUZZ_LIBRARY_INLINED] = "-O2 -g inlined.c",
     };
     g_autofree char *command = g_strdup_printf(
-        "cc -shared -nostdlib -e leaf -Wl,-z,noseparate-code,-z,norelro,--build-id=0x%s %s %s -o "
-        "%s",
-        FUZZ_LIBRARY_BUILD_ID, options[kind], fuzz_path("library.S"), fuzz_path("library"));
+        "env -C %s cc -shared -nostdlib -e leaf -Wl,-z,noseparate-code,-z,norelro,--build-id=0x%s "
+        "-ffile-prefix-map=%s=/src library.S %s -o library",
+        fuzz_scratch(), FUZZ_LIBRARY_BUILD_ID, fuzz_scratch(), options[kind]);
     char *bytes = NULL;
     size_t size = 0;
     int status;
 
     fuzz_write_file(fuzz_path("library.S"), library_source, strlen(library_source));
+    fuzz_write_file(fuzz_path("inlined.c"), inlined_source, strlen(inlined_source));
     if (!g_spawn_command_line_sync(command, NULL, NULL, &status, NULL) || status != 0 ||
         !g_file_get_contents(fuzz_path("library"), &bytes, &size, NULL))
         g_error("failed: %s", command);
