@@ -1,49 +1,62 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/symbols/demangle.h"
 
+#include "decode/symbols/watchdog.h"
+
 #include <glib.h>
 #include <libiberty/demangle.h>
-#include <setjmp.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define MAX_DEMANGLED_BYTES 16384
 
 struct printer {
-    GString *text;
-    jmp_buf too_long;
+    const char *mangled;
+    bool is_valid;
+    size_t size; /* Of all the pieces, even those without room. */
+    char text[MAX_DEMANGLED_BYTES];
 };
 
-/* Back-references let a short name spell gigabytes, and a callback has no other way to stop. */
 static void print_piece(const char *piece, size_t size, void *data)
 {
     struct printer *printer = data;
 
-    if (printer->text->len + size > MAX_DEMANGLED_BYTES)
-        longjmp(printer->too_long, 1);
-    g_string_append_len(printer->text, piece, (gssize)size);
+    if (printer->size + size <= sizeof(printer->text))
+        memcpy(printer->text + printer->size, piece, size);
+    printer->size += size;
 }
 
-static bool print_name(GString *text, const char *mangled)
+static void print_name(void *data)
 {
-    struct printer printer = {.text = text};
+    struct printer *printer = data;
 
-    if (setjmp(printer.too_long))
-        return false;
     /* Rust's older names are valid C++ names too, so Rust goes first. */
-    if (rust_demangle_callback(mangled, DMGL_NO_OPTS, print_piece, &printer))
-        return true;
-    g_string_truncate(text, 0);
-    return cplus_demangle_v3_callback(mangled, DMGL_NO_OPTS, print_piece, &printer);
+    printer->size = 0;
+    printer->is_valid =
+        rust_demangle_callback(printer->mangled, DMGL_NO_OPTS, print_piece, printer);
+    if (printer->is_valid)
+        return;
+    printer->size = 0;
+    printer->is_valid =
+        cplus_demangle_v3_callback(printer->mangled, DMGL_NO_OPTS, print_piece, printer);
+}
+
+static bool may_be_mangled(const char *name)
+{
+    return g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R") ||
+           g_str_has_prefix(name, "_GLOBAL_");
 }
 
 char *demangle(const char *untrusted)
 {
     const char *suffix = strchrnul(untrusted, '@'); /* A version, or "@plt". */
     g_autofree char *mangled = g_strndup(untrusted, suffix - untrusted);
-    GString *text = g_string_new(NULL);
+    struct printer printer;
 
-    if (!print_name(text, mangled))
-        g_string_assign(text, mangled);
-    return g_string_free(g_string_append(text, suffix), FALSE);
+    printer.mangled = mangled;
+    /* A short name can spell gigabytes, or keep libiberty busy for years without any output. */
+    if (!may_be_mangled(mangled) || !watchdog_run(print_name, &printer) || !printer.is_valid ||
+        printer.size > sizeof(printer.text))
+        return g_strdup(untrusted);
+    return g_string_free(
+        g_string_append(g_string_new_len(printer.text, (gssize)printer.size), suffix), FALSE);
 }

@@ -135,6 +135,7 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
     SEED_TEXT(MANGLED_NAME, "_ZNSt6vectorIiSaIiEE9push_backIJRKiEEEDTcl1fspfp_EEDpOT_@plt");
     SEED_TEXT(MANGLED_NAME, "_ZN4core3fmt9$LT$T$GT$5write17h0123456789abcdefE");
     SEED_TEXT(MANGLED_NAME, "_RINvNtC3std3mem8align_ofFG_RL0_hEuTNtB2_1aAhj4_EEB4_");
+    SEED_TEXT(MANGLED_NAME, "_RNvC1a1bINvCu7gdel_5qa1bFGzzzzzzzz_EuE");
     return 0;
 }
 

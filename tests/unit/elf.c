@@ -156,19 +156,36 @@ static void names_are_demangled(G_GNUC_UNUSED void **state)
         {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
         {"_RNvCs1234_5crate4main", "crate::main"},
     };
-    g_autoptr(GString) doubling = g_string_new("_Z1fI1pIiiE");
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *name = demangle(cases[i][0]);
 
         assert_string_equal(name, cases[i][1]);
     }
-    for (const char *id = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *id; id++)
-        g_string_append_printf(doubling, "S0_IS%c_S%c_E", *id, *id);
+}
 
-    g_autofree char *name = demangle(g_string_append(doubling, "Evv")->str);
+static void assert_stays_mangled(const char *mangled)
+{
+    g_autofree char *name = demangle(mangled);
+    g_autofree char *next = demangle("_ZN3foo3barEi");
 
-    assert_string_equal(name, doubling->str);
+    assert_string_equal(name, mangled);
+    assert_string_equal(next, "foo::bar");
+}
+
+/* The first spells gigabytes. The others spell nothing for minutes: a pack, and Rust's lifetimes.
+ */
+static void endless_names_stay_mangled(G_GNUC_UNUSED void **state)
+{
+    for (const char *const *start = (const char *const[]){"_Z1fI1pIiiE", "_Z1fIDp1tI1a", NULL};
+         *start; start++) {
+        g_autoptr(GString) doubling = g_string_new(*start);
+
+        for (const char *id = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *id; id++)
+            g_string_append_printf(doubling, "S0_IS%c_S%c_E", *id, *id);
+        assert_stays_mangled(g_string_append(doubling, strstr(*start, "Dp") ? "EEvv" : "Evv")->str);
+    }
+    assert_stays_mangled("_RNvC1a1bINvC1a1bFGzzzzzzzz_EuE");
 }
 
 int main(void)
@@ -179,6 +196,7 @@ int main(void)
         scratch_test(a_missing_page_gives_no_wrong_name),
         scratch_test(a_limit_leaves_names_out_and_changes_none),
         cmocka_unit_test(names_are_demangled),
+        cmocka_unit_test(endless_names_stay_mangled),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
