@@ -41,3 +41,25 @@ revert() {
     xen-livepatch revert domprof >/dev/null 2>&1 || :
     wait "$recorder" || :
 }
+
+# console_count GUEST PATTERN: how many lines of its console match, over all of its lives.
+console_count() {
+    grep -c "$2" "/var/log/xen/console/guest-$1.log" || :
+}
+
+# edit_bytes FILE SCRIPT: prints the file, with sed's SCRIPT applied to its bytes in hex.
+edit_bytes() {
+    od -An -v -tx1 "$1" | tr -d '\n' | sed "$2" | xxd -r -p
+}
+
+# xen_build_id: as edit_bytes spells it.
+xen_build_id() {
+    xl info build_id | sed 's/../& /g'
+}
+
+# make_twin PAYLOAD: prints another live patch, with "domprog" for "domprof" and its own build-id.
+make_twin() {
+    note='03 00 00 00 47 4e 55 00' xen_id=$(xen_build_id)
+    edit_bytes "$1" "s/64 6f 6d 70 72 6f 66/64 6f 6d 70 72 6f 67/g; s/$note $xen_id/XEN/g
+        s/$note .. ../$note 00 00/; s/XEN/$note $xen_id/g"
+}
