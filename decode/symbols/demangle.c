@@ -20,7 +20,8 @@ static void print_piece(const char *piece, size_t size, void *data)
 {
     struct printer *printer = data;
 
-    if (printer->size + size <= sizeof(printer->text))
+    /* An empty piece may be NULL. */
+    if (size > 0 && printer->size + size <= sizeof(printer->text))
         memcpy(printer->text + printer->size, piece, size);
     printer->size += size;
 }

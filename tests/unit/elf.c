@@ -155,6 +155,7 @@ static void names_are_demangled(G_GNUC_UNUSED void **state)
         {"_ZN3foo3barEi@plt", "foo::bar@plt"},
         {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
         {"_RNvCs1234_5crate4main", "crate::main"},
+        {"_RNvC0_4main", "::main"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
