@@ -15,9 +15,12 @@ FUZZERS ?= $(FUZZ_TARGETS)
 
 FUZZ := $(BUILD)/fuzz
 FUZZ_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_COMPILE = mkdir -p $(@D) && $(FUZZ_CC) $(1) $(PROJECT_FLAGS) $(FUZZ_CFLAGS) $(FUZZ_EXTRA) \
+FUZZ_COMPILE = mkdir -p $(@D) && $(FUZZ_CC) $(1) $(PROJECT_FLAGS) $(FUZZ_CFLAGS) \
                -Wno-missing-field-initializers $(FUZZ_COVERAGE) -MMD -MP -c -o $@ $<
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
+# decode/symbols/watchdog.c would jump out of a sanitizer's report if that were in the program.
+FUZZ_RUNTIME = -shared-libsan -u __asan_default_options \
+               -Wl,-rpath,$(shell $(FUZZ_CC) -print-resource-dir)/lib/linux
 FUZZ_SHIM := -Itests/shim -fno-strict-aliasing
 FUZZ_OPTIONS_recording := -close_fd_mask=3
 FUZZ_OPTIONS_guest := -max_len=256 -len_control=0
@@ -40,8 +43,8 @@ $(FUZZ)/obj/$(1)/%.o: %.c
 
 $(FUZZ)/$(1): $(patsubst %.c,$(FUZZ)/obj/$(1)/%.o,tests/fuzz/$(1).c $(FUZZ_SRCS_$(1))) \
               $(FUZZ)/libfuzzed.a
-	$$(FUZZ_CC) $$(FUZZ_CFLAGS) $$(FUZZ_EXTRA) -fsanitize=fuzzer -Wl,--as-needed -o $$@ $$^ \
-	    -l:libopcodes.a -l:libbfd.a -l:libsframe.a -lz \
+	$$(FUZZ_CC) $$(FUZZ_CFLAGS) -fsanitize=fuzzer $$(FUZZ_RUNTIME) -o $$@ $$^ \
+	    -Wl,--as-needed -l:libopcodes.a -l:libbfd.a -l:libsframe.a -lz \
 	    $$(call pkg_libs,$$(DECODE_PKGS) $$(AGENT_PKGS) $$(TEST_PKGS)) -lm
 endef
 $(foreach name,$(FUZZ_TARGETS),$(eval $(call fuzz_target,$(name))))
@@ -50,7 +53,6 @@ $(foreach name,$(FUZZ_TARGETS),$(eval $(call fuzz_target,$(name))))
 # G_SLICE, GLib would hide its small blocks from ASan.
 fuzz_run = mkdir -p $(1) $(FUZZ)/findings; \
     if FUZZ_SEEDS=$(1) G_SLICE=always-malloc G_DEBUG=fatal-criticals TMPDIR=/dev/shm \
-        ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=8 \
         UBSAN_OPTIONS=print_stacktrace=1 $< $(FUZZ_LIMITS) $(FUZZ_OPTIONS_$*) $(2) \
         -artifact_prefix=$(FUZZ)/findings/$*- $(1) >$<.log 2>&1; \
     then echo "$*: $$(grep -a 'DONE  *cov' $<.log)"; \

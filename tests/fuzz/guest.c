@@ -19,6 +19,7 @@ static void touch(const struct code_name *name)
     g_free(g_strconcat(name->image, name->symbol ? name->symbol : "", name->build_id, NULL));
 }
 
+/* Returns how many addresses lacked their name or their rule. */
 static unsigned name_kernel_code(const struct busy_guest *busy, struct linux_kernel *kernel)
 {
     const uint64_t addresses[] = {
@@ -34,11 +35,11 @@ static unsigned name_kernel_code(const struct busy_guest *busy, struct linux_ker
     for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++) {
         struct code_name name;
         struct unwind_rule rule;
+        const bool has_rule = linux_kernel_find_rule(kernel, addresses[i], &rule);
 
-        linux_kernel_find_rule(kernel, addresses[i], &rule);
         if (linux_kernel_find_code(kernel, addresses[i], &name)) {
             touch(&name);
-            unnamed -= name.symbol != NULL;
+            unnamed -= name.symbol && (has_rule || addresses[i] >= BUSY_BPF_VA);
         }
     }
     return unnamed;

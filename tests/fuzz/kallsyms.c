@@ -9,7 +9,7 @@
 #include "decode/symbols/symbol_lists.h"
 #include "tests/support/fuzz-damage.h"
 
-#define EDGE_BYTES 2048
+#define EDGE_BYTES ((size_t)2048)
 
 enum kind {
     /* Those before this are blows to a guest's table of that layout. */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Input at and past each limit that the docs state, with 256 MB of memory and 1 s of CPU."""
+"""Input at and past the limits that the docs state, with 256 MB of memory and 1 s of CPU."""
 
 import ctypes
 import struct
@@ -55,6 +55,10 @@ def samples_chunk(count, time=0, columns=b""):
 
 def column(kind, width, planes):
     return number(kind) + number(width) + block(compress(planes))
+
+
+def id_column(kind, ids):
+    return column(kind, 3, bytes(each >> shift & 255 for shift in (0, 8, 16) for each in ids))
 
 
 class Recordings(CappedTest):
@@ -117,7 +121,7 @@ class Recordings(CappedTest):
     def test_stack_is_followed_for_4096_callers(self):
         depth = 200000
         frames = group(LOCATION, (USER, 0, 0, 0, 0)) + group(FRAME, *[(1, 0)] * depth)
-        caller = column(5, 4, struct.pack("<I", depth + 1))
+        caller = id_column(5, [depth + 1])
         self.put(start(), records_chunk(frames), samples_chunk(1, columns=caller))
         self.assertEqual(len(self.accepts("script").splitlines()), 1 + 4096)
         self.accepts("report --children -g")
@@ -125,16 +129,16 @@ class Recordings(CappedTest):
     def test_tree_of_many_deep_stacks(self):
         count = 20000
         frames = group(LOCATION, (USER, 0, 0, 0, 0)) + group(FRAME, *[(1, 0)] * (4096 + count))
-        callers = bytes(n + 4096 >> shift & 255 for shift in (0, 8) for n in range(count))
-        self.put(start(), records_chunk(frames), samples_chunk(count, columns=column(5, 2, callers)))
+        callers = id_column(5, range(4096, 4096 + count))
+        self.put(start(), records_chunk(frames), samples_chunk(count, columns=callers))
         self.assertGreater(len(self.output(f"{MEMORY_CAPPED} report -g").splitlines()), 4096)
 
     def test_long_name_at_many_offsets(self):
         count = 5000
         locations = [(USER, 0, 0, 1, offset) for offset in range(count)]
         names = group(SYMBOL, ("x" * 60000, 0)) + group(LOCATION, *locations)
-        ids = bytes(n >> shift & 255 for shift in (0, 8) for n in range(1, count + 1))
-        self.put(start(), records_chunk(names), samples_chunk(count, columns=column(4, 2, ids)))
+        ids = id_column(4, range(1, count + 1))
+        self.put(start(), records_chunk(names), samples_chunk(count, columns=ids))
         self.assertEqual(self.output(f"{MEMORY_CAPPED} script | wc -l"), f"{count}\n")
 
 
@@ -165,8 +169,8 @@ class PerfData(CappedTest):
     ONE_SAMPLE = perf_record(SAMPLE, struct.pack("<Q", 1))
 
     def put_events(self, count):
-        self.write("perf.data", pipe(*[perf_record(ATTR, attr(n, WITH_ID) + struct.pack("<Q", n + 1))
-                                       for n in range(count)], self.ONE_SAMPLE))
+        events = (attr(n, WITH_ID) + struct.pack("<Q", n + 1) for n in range(count))
+        self.write("perf.data", pipe(*[perf_record(ATTR, e) for e in events], self.ONE_SAMPLE))
 
     def test_events(self):
         self.put_events(64)

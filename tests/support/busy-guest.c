@@ -143,8 +143,11 @@ static void add_vdso(struct builder *builder)
 
 void busy_guest_init(struct busy_guest *busy, enum fake_kallsyms_layout layout)
 {
-    struct fake_linux *guest = fake_linux_new(&(struct fake_linux_options){
-        .layout = layout, .with_processes = true, .with_few_functions = true});
+    struct fake_linux *guest =
+        fake_linux_new(&(struct fake_linux_options){.layout = layout,
+                                                    .with_processes = true,
+                                                    .with_orc = layout >= FAKE_KALLSYMS_6_12,
+                                                    .with_few_functions = true});
     struct builder builder = {.busy = busy, .guest = guest};
 
     busy->guest = busy->kernel_damage.guest = busy->user_damage.guest = guest;

@@ -125,6 +125,8 @@ GBytes *fake_btf_write(bool is_recent, bool cyclic_task, bool with_processes)
     const int region =
         STRUCT("region", 16, {"base", pointer, 0}, {is_recent ? "size" : "text_size", word, 8});
     const int text = is_recent ? btf__add_array(btf, word, region, 1) : region;
+    const int arch = STRUCT("", 24, {"num_orcs", word, 0}, {"orc_unwind_ip", pointer, 8},
+                            {"orc_unwind", pointer, 16});
     const int hot = STRUCT("", 8, {"current_task", pointer, 0});
 
     STRUCT("pcpu_hot", 64, {"", hot, FAKE_PCPU_HOT_CURRENT_TASK});
@@ -144,7 +146,7 @@ GBytes *fake_btf_write(bool is_recent, bool cyclic_task, bool with_processes)
            {"list", link, IN_MODULE(list)}, {"name", name, IN_MODULE(name)},
            {"mkobj", module_kobject, IN_MODULE(sysfs_node)},
            {is_recent ? "mem" : "core_layout", text, IN_MODULE(text_base)},
-           {"core_kallsyms", kallsyms, IN_MODULE(symtab)});
+           {"core_kallsyms", kallsyms, IN_MODULE(symtab)}, {"arch", arch, IN_MODULE(num_orcs)});
     if (cyclic_task) {
         const int self = (int)btf__type_cnt(btf);
 

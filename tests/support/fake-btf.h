@@ -32,6 +32,7 @@ struct fake_module {
     uint64_t symtab;
     uint32_t num_symtab;
     uint64_t strtab;
+    uint64_t num_orcs, orc_unwind_ip, orc_unwind;
 };
 
 /*

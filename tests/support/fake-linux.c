@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "agent/linux/orc-table.h"
 #include "tests/support/fake-objects.h"
 
 #define PAGE_SIZE      4096
@@ -18,12 +19,18 @@
 #define MODULE_AREA_SIZE (FAKE_MODULE_SLOTS * MODULE_SLOT_SIZE)
 #define LIST_POISON      UINT64_C(0xdead000000000122)
 
+struct one_rule {
+    int32_t code_offset; /* From itself. */
+    struct orc_entry entry;
+};
+
 /* Follows a module's text. */
 struct module_data {
     struct fake_module module;
     uint64_t sysfs_node_id;
     Elf64_Sym symbols[5];
     char strings[256];
+    struct one_rule orc;
 };
 
 void *fake_linux_at(const struct fake_linux *guest, uint64_t va)
@@ -194,6 +201,22 @@ static void add_btf(GArray *symbols, struct fake_linux *guest,
         "R__stop_BTF");
 }
 
+static struct one_rule leaf_rule(uint64_t rule_va, uint64_t code_va)
+{
+    return (struct one_rule){(int32_t)(code_va - rule_va), {8, 0, 0x205}};
+}
+
+static void add_orc(GArray *symbols, struct fake_linux *guest)
+{
+    const uint64_t va = guest->text_va + FAKE_ORC;
+
+    *(struct one_rule *)(guest->image + FAKE_ORC) = leaf_rule(va, guest->text_va);
+    add(symbols, guest->text_va + FAKE_INIT_CODE + 0x100, "Tunwind_init");
+    add(symbols, va, "R__start_orc_unwind_ip");
+    add(symbols, va + offsetof(struct one_rule, entry), "R__stop_orc_unwind_ip");
+    add(symbols, va + offsetof(struct one_rule, entry), "R__start_orc_unwind");
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
     const struct fake_symbol *a = left;
@@ -220,6 +243,8 @@ static void write_symbols(struct fake_linux *guest, const struct fake_linux_opti
         add_btf(symbols, guest, options);
     if (options->with_processes)
         add_process_data(symbols, guest, options->user_regs);
+    if (options->with_orc)
+        add_orc(symbols, guest);
     g_array_sort(symbols, compare_symbols);
 
     g_autoptr(GByteArray) table = fake_kallsyms_write(symbols, options->layout, guest->text_va,
@@ -309,6 +334,10 @@ struct fake_module *fake_linux_load(struct fake_linux *guest, unsigned slot, con
         .module.symtab = data_va + offsetof(struct module_data, symbols),
         .module.num_symtab = G_N_ELEMENTS(data->symbols),
         .module.strtab = data_va + offsetof(struct module_data, strings),
+        .module.num_orcs = 1,
+        .module.orc_unwind_ip = data_va + offsetof(struct module_data, orc),
+        .module.orc_unwind = data_va + offsetof(struct module_data, orc.entry),
+        .orc = leaf_rule(data_va + offsetof(struct module_data, orc), text_va),
         .sysfs_node_id = ++guest->last_serial,
         .symbols[1] = {128, global, 0, 1, text_va + FAKE_MODULE_SECOND, FAKE_MODULE_FUNCTION_SIZE},
         .symbols[2] = {1, local, 0, 1, text_va, FAKE_MODULE_FUNCTION_SIZE},

@@ -17,6 +17,7 @@
 #define FAKE_RODATA         0x200000
 #define FAKE_KALLSYMS       0x240000
 #define FAKE_NOTES          0x2f0000
+#define FAKE_ORC            0x2f0800
 #define FAKE_BTF            0x2f1000
 #define FAKE_DATA           0x300000
 #define FAKE_ROOT_TABLE     0x302000
@@ -58,6 +59,7 @@ struct fake_linux_options {
     bool without_btf;
     bool cyclic_task;
     bool with_processes;
+    bool with_orc; /* One entry, that of a leaf, covers the kernel, and one each module. */
     bool with_few_functions; /* Quicker to learn. */
     uint32_t user_regs;      /* For the kernel to name, if not 0. */
     uint64_t btf_size;       /* To claim, if not 0. */

@@ -13,6 +13,13 @@
 
 static char *scratch;
 
+/* clang puts libstdc++ ahead of the runtime, and that has no malloc() of its own. */
+const char *asan_options(void) __asm__("__asan_default_options");
+const char *asan_options(void)
+{
+    return "verify_asan_link_order=0:quarantine_size_mb=32:malloc_context_size=8";
+}
+
 void fuzz_write_file(const char *path, const void *data, size_t size)
 {
     GError *error = NULL;
@@ -95,6 +102,7 @@ const char *fuzz_path(const char *name)
 }
 
 static const char library_source[] =
+    ".section .note.GNU-stack; .text\n"
     "#ifdef DEBUG_FRAME\n.cfi_sections .debug_frame\n#endif\n"
     "#ifdef __i386__\n#define W 4\n#define BP 5\n#define IP 8\n"
     "#else\n#define W 8\n#define BP 6\n#define IP 16\n#endif\n"
