@@ -165,6 +165,12 @@ bool budget_allows_work(struct budget *budget)
     return false;
 }
 
+bool budget_allows_read(struct budget *budget)
+{
+    charge_time(budget);
+    return budget->budgets->pass_us < BUDGET_LONG_PASS_US || budget_allows_work(budget);
+}
+
 bool budget_begin_work(struct budget *budget)
 {
     if (!budget_allows_work(budget))

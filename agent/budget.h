@@ -14,6 +14,8 @@
 #define BUDGET_TIME_PERCENT  75 /* Of the thread, for all guests together. */
 #define BUDGET_SAVED_TIME_US INT64_C(500000)
 
+#define BUDGET_LONG_PASS_US INT64_C(750000) /* From here, work without time is broken off. */
+
 #define BUDGET_BYTES_PER_VCPU_SECOND (INT64_C(256) << 10)
 #define BUDGET_SAVED_BYTES           (INT64_C(32) << 20)
 #define BUDGET_TOTAL_BYTES           (INT64_C(4) << 30) /* At most a sixteenth of all ids. */
@@ -69,6 +71,9 @@ void budget_end_work(struct budget *budget);
 
 /* Whether there is time left, to ask now and then during long work. */
 bool budget_allows_work(struct budget *budget);
+
+/* Breaking work off can lose names for good, so a read may be a little late. */
+bool budget_allows_read(struct budget *budget);
 
 /* Whether the guest may add a definition to the recording. Charge it afterwards. */
 bool budget_has_room(struct budget *budget);

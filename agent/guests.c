@@ -96,7 +96,7 @@ static struct guest *find_guest(struct guests *guests, uint32_t domid, const uin
     memcpy(domain.uuid, uuid, sizeof(domain.uuid));
     guest = g_new0(struct guest, 1);
     window_init(&guest->window, guests->control, &domain, 1);
-    guest->code.budget = budgets_hold(guests->budgets, &domain);
+    guest->window.budget = guest->code.budget = budgets_hold(guests->budgets, &domain);
     guest->last_seen_sweep = guests->sweep;
     update_name(guests, guest);
     g_ptr_array_add(guests->all, guest);
@@ -118,8 +118,10 @@ static bool set_recipe(struct guests *guests, const struct guest *guest,
 static void begin_lesson(struct guests *guests, struct guest *guest)
 {
     guest->learning = true;
-    guest->lesson = (struct lesson){
-        .window = &guest->window, .owner = guest, .earlier_us = guest->code.budget->lessons_us};
+    guest->lesson = (struct lesson){.window = &guest->window,
+                                    .owner = guest,
+                                    .earlier_us = guest->code.budget->lessons_us,
+                                    .gives_way = guests->writer != NULL};
     learner_submit(guests->learner, &guest->lesson);
 }
 

@@ -2,6 +2,7 @@
 /* Reads one domain's memory through the sampler's page walker. */
 #pragma once
 
+#include "agent/budget.h"
 #include "agent/control.h"
 #include "agent/linux/kernel.h"
 
@@ -9,6 +10,7 @@ struct window {
     struct guest_memory memory;
     struct control *control;
     struct domprof_domain domain;
+    struct budget *budget; /* For reads outside a lesson; or NULL. Borrowed. */
 };
 
 void window_init(struct window *window, struct control *control,
@@ -16,9 +18,9 @@ void window_init(struct window *window, struct control *control,
 
 /*
  * Learns its kernel, with at most BUDGET_LESSON_REQUESTS. Another thread may use the
- * window meanwhile.
+ * window meanwhile, and a lesson that `gives_way` leaves it half of the control channel.
  */
-struct linux_kernel *window_learn(const struct window *window, GError **error);
+struct linux_kernel *window_learn(const struct window *window, bool gives_way, GError **error);
 
 /* Fails, with the reason, for a kind of domain that the walker does not enter. */
 bool window_check(const struct window *window, GError **error);

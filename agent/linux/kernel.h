@@ -14,12 +14,16 @@
 #include "decode/symbols/symtab.h"
 #include "decode/unwind/unwind.h"
 
+/* From a read: the guest has had its time for now. This says nothing about its memory. */
+#define GUEST_READ_REFUSED SIZE_MAX
+
 /* A window on one guest. Frames are machine frames for PV, guest frames otherwise. */
 struct guest_memory {
     uint32_t vcpu_count;
     bool (*vcpu_state)(const struct guest_memory *memory, uint32_t vcpu,
                        struct domprof_vcpu_state *state);
-    /* Returns the bytes read, which stop at the first page that is not mapped RAM. */
+    /* Returns the bytes read, which stop at the first page that is not mapped RAM; or
+     * GUEST_READ_REFUSED. */
     size_t (*read)(const struct guest_memory *memory, uint64_t root_frame, uint64_t guest_va,
                    void *buffer, size_t size);
     bool (*translate)(const struct guest_memory *memory, uint64_t root_frame, uint64_t guest_va,

@@ -96,7 +96,13 @@ static size_t read_once(struct kernel_view *view, uint64_t va, void *buffer, siz
         return 0;
     }
     view->budget_bytes -= cost_bytes;
-    return view->memory->read(view->memory, view->root_frame, va, buffer, size);
+
+    const size_t count = view->memory->read(view->memory, view->root_frame, va, buffer, size);
+
+    if (count != GUEST_READ_REFUSED)
+        return count;
+    view->budget_bytes = 0;
+    return 0;
 }
 
 size_t kernel_view_read_some(struct kernel_view *view, uint64_t va, void *buffer, size_t size)

@@ -41,6 +41,7 @@ static struct {
         _Atomic unsigned int requests;
         int64_t first_request_us;
     } domains[MAX_DOMAINS];
+    int64_t delay_us; /* Added to each request. */
     char *path, *messages_path;
     int real_stderr;
     struct writer *writer;
@@ -58,6 +59,11 @@ int clock_gettime(G_GNUC_UNUSED clockid_t clock, struct timespec *time)
 
     *time = (struct timespec){us / G_TIME_SPAN_SECOND, us % G_TIME_SPAN_SECOND * 1000};
     return 0;
+}
+
+void g_usleep(gulong microseconds)
+{
+    now_us += (int64_t)microseconds;
 }
 
 GArray *xen_list_domains(G_GNUC_UNUSED const struct xen *xen)
@@ -93,7 +99,7 @@ int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *
 
     const struct guest_memory *memory = &domain->linux_guest->memory;
 
-    now_us += REQUEST_US;
+    now_us += REQUEST_US + the.delay_us;
     if (domain->requests++ == 0)
         domain->first_request_us = now_us;
     /* Only the last vCPU is online. */
@@ -382,6 +388,26 @@ static void cyclic_list_gets_only_its_share_of_time(G_GNUC_UNUSED void **state)
     assert_one_message("domprof: bad (domain 2) ", "share of the agent's time");
 }
 
+static void slow_walk_is_broken_off(G_GNUC_UNUSED void **state)
+{
+    const struct ring_context context = context_of(BAD, MODE_KERNEL, 1);
+
+    make_bpf_list_cyclic(the.domains[BAD].linux_guest);
+    take(&context, BPF_VA);
+    next_pass(PASS_US);
+    the.delay_us = 10000;
+
+    const int64_t start_us = now_us;
+
+    take(&context, BPF_VA);
+    assert_in_range(now_us - start_us, BUDGET_LONG_PASS_US, BUDGET_LONG_PASS_US + 2 * the.delay_us);
+
+    const struct sample honest = take_in_function(HONEST, 3);
+    g_autoptr(Recording) recording = finish();
+
+    assert_named(recording, honest, 3);
+}
+
 static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
 {
     struct fake_linux *bad = the.domains[BAD].linux_guest;
@@ -453,12 +479,16 @@ static void create_elusive(uint32_t domid, const char *name)
     next_pass(G_TIME_SPAN_SECOND);
 }
 
-static void slow_lesson_is_cut_short(G_GNUC_UNUSED void **state)
+static void slow_lesson_gives_way_and_is_cut_short(G_GNUC_UNUSED void **state)
 {
     create_elusive(BAD + 1, "elusive");
+
+    const int64_t start_us = now_us;
+
     ask_for_lesson(BAD + 1);
     finish_lessons();
     assert_int_equal(the.domains[BAD + 1].requests, BUDGET_LESSON_REQUESTS);
+    assert_int_equal(now_us - start_us, 2 * REQUEST_US * BUDGET_LESSON_REQUESTS);
     guests_finish(the.guests);
     assert_one_message("domprof: the tasks of elusive ", "not found in 8192 reads");
 }
@@ -607,9 +637,10 @@ int main(void)
         TEST(reboot_brings_no_new_budget),
         TEST(endless_stacks_are_cut),
         TEST(cyclic_list_gets_only_its_share_of_time),
+        TEST(slow_walk_is_broken_off),
         TEST(many_slow_guests_cannot_stall_a_pass),
         TEST(stop_of_the_agent_is_not_held_against_a_guest),
-        TEST(slow_lesson_is_cut_short),
+        TEST(slow_lesson_gives_way_and_is_cut_short),
         TEST(newcomer_is_learned_before_those_that_took_long),
         TEST(changing_entry_is_learned_ever_less_often),
         TEST(memory_stays_flat_while_guests_come_and_go),
