@@ -16,7 +16,8 @@ XEN_ARGUMENTS = [
     "spec-ctrl=eager-fpu",  # Lazy FPU switching corrupts dom0 under emulation.
     "bootscrub=off",  # Scrubbing would fill the first seconds of every profile.
 ]
-DOM0_ARGUMENTS = "console=hvc0 quiet oops=panic cryptomgr.notests"
+# Return thunks and zeroed allocations are slow under emulation. Guests keep both, for the tests.
+DOM0_ARGUMENTS = "console=hvc0 quiet oops=panic cryptomgr.notests mitigations=off init_on_alloc=0"
 NO_XEN_ARGUMENTS = "console=ttyS0 quiet oops=panic panic=-1 cryptomgr.notests nmi_watchdog=0"
 
 CONSOLE_LOG = "console.log"
