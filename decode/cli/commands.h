@@ -11,5 +11,8 @@ bool run_mem(int argc, const char **argv, GError **error);
 bool run_c2c(int argc, const char **argv, GError **error);
 bool run_annotate(int argc, const char **argv, GError **error);
 bool run_script(int argc, const char **argv, GError **error);
+bool run_top(int argc, const char **argv, GError **error);
+bool run_diff(int argc, const char **argv, GError **error);
+bool run_export(int argc, const char **argv, GError **error);
 /* Hands a command that needs Xen's libraries to domprof-agent. Returns only on failure. */
 bool run_in_agent(int argc, const char **argv, GError **error);

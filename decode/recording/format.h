@@ -63,6 +63,7 @@ enum record_kind {
     RECORD_LOSS = 12,
     RECORD_TALLY = 13,
     RECORD_PROGRESS = 14,
+    RECORD_DOMAIN_TIME = 15,
     RECORD_KINDS,
 };
 

@@ -150,6 +150,15 @@ struct loss {
     uint64_t count;
 };
 
+/* Xen's account of a domain's vCPUs, summed, since the one before. Mostly a second long. */
+struct domain_time {
+    uint32_t domain_id;
+    uint64_t time_ns; /* The end of the span. */
+    uint64_t span_ns;
+    uint64_t running_ns;
+    uint64_t waiting_ns; /* Runnable, but without a CPU. */
+};
+
 /* The sampler's own count for one CPU and event, from the start. */
 struct tally {
     uint32_t event_index;

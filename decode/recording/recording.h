@@ -48,6 +48,7 @@ struct recording {
 
     GArray *chunks; /* struct sample_chunk, in the order of the file */
     GArray *losses;
+    GArray *domain_times;     /* Empty if the recording has none. */
     struct progress progress; /* The last. Its tallies are by event, then by CPU. */
     uint64_t end_ns;          /* The latest time in the file. */
 
@@ -109,3 +110,4 @@ RECORDING_TABLE(recording_frame, frames, frame)
 RECORDING_TABLE(recording_line, lines, location_line)
 RECORDING_TABLE(recording_chunk, chunks, sample_chunk)
 RECORDING_TABLE(recording_loss, losses, loss)
+RECORDING_TABLE(recording_domain_time, domain_times, domain_time)

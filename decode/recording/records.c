@@ -22,6 +22,7 @@ void records_create_tables(struct recording *recording, bool with_stacks)
     recording->strings = g_string_chunk_new(STRING_POOL_BYTES);
     recording->events = g_array_new(FALSE, FALSE, sizeof(struct event));
     recording->losses = g_array_new(FALSE, FALSE, sizeof(struct loss));
+    recording->domain_times = g_array_new(FALSE, FALSE, sizeof(struct domain_time));
     recording->domains = NEW_TABLE(recorded_domain, .domain.domid = NUMBER_UNKNOWN);
     recording->tasks = NEW_TABLE(task, .pid = NUMBER_UNKNOWN, .tid = NUMBER_UNKNOWN);
     recording->contexts = NEW_TABLE(context, .vcpu = NUMBER_UNKNOWN);
@@ -35,9 +36,9 @@ void records_create_tables(struct recording *recording, bool with_stacks)
 void records_free_tables(struct recording *recording)
 {
     GArray *const tables[] = {
-        recording->events,   recording->losses, recording->domains, recording->tasks,
-        recording->contexts, recording->images, recording->symbols, recording->locations,
-        recording->frames,   recording->lines,
+        recording->events,    recording->losses,   recording->domain_times, recording->domains,
+        recording->tasks,     recording->contexts, recording->images,       recording->symbols,
+        recording->locations, recording->frames,   recording->lines,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
@@ -279,6 +280,18 @@ static void parse_loss(struct recording *recording, struct wire_cursor *record)
     append(recording->losses, &loss, record);
 }
 
+static void parse_domain_time(struct recording *recording, struct wire_cursor *record)
+{
+    struct domain_time time;
+
+    time.domain_id = wire_below(record, recording->domains->len);
+    time.time_ns = wire_number(record);
+    time.span_ns = wire_number(record);
+    time.running_ns = wire_number(record);
+    time.waiting_ns = wire_number(record);
+    append(recording->domain_times, &time, record);
+}
+
 static void parse_tally(struct recording *recording, struct wire_cursor *record)
 {
     struct tally tally;
@@ -325,6 +338,7 @@ static void (*const parsers[RECORD_KINDS])(struct recording *, struct wire_curso
     [RECORD_LOSS] = parse_loss,
     [RECORD_TALLY] = parse_tally,
     [RECORD_PROGRESS] = parse_progress,
+    [RECORD_DOMAIN_TIME] = parse_domain_time,
 };
 
 bool records_apply(struct recording *recording, struct wire_cursor groups)

@@ -305,6 +305,16 @@ void writer_add_loss(struct writer *writer, const struct loss *loss)
     end_record(writer, RECORD_LOSS);
 }
 
+void writer_add_domain_time(struct writer *writer, const struct domain_time *time)
+{
+    put_number(writer, time->domain_id);
+    put_number(writer, time->time_ns);
+    put_number(writer, time->span_ns);
+    put_number(writer, time->running_ns);
+    put_number(writer, time->waiting_ns);
+    end_record(writer, RECORD_DOMAIN_TIME);
+}
+
 bool writer_flush(struct writer *writer, const struct progress *progress, GError **error)
 {
     for (uint32_t i = 0; i < progress->tally_count; i++) {

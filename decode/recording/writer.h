@@ -38,6 +38,7 @@ void writer_amend_location(struct writer *writer, uint32_t id, const struct loca
 /* Samples come in runs by CPU, and are in time order only within one CPU and event. */
 void writer_add_sample(struct writer *writer, const struct sample *sample);
 void writer_add_loss(struct writer *writer, const struct loss *loss);
+void writer_add_domain_time(struct writer *writer, const struct domain_time *time);
 
 /* Puts everything so far into the file, where it survives the death of the process. */
 bool writer_flush(struct writer *writer, const struct progress *progress, GError **error);
