@@ -67,6 +67,7 @@ static bool load_chunk(struct recording *recording, ZSTD_DCtx *zstd, uint64_t fi
 {
     if (chunk->state == CHUNK_CUT) {
         note_cut(recording);
+        recording->cut_offset = file_offset;
         return false;
     }
     if (chunk->state != CHUNK_SOUND) {
@@ -97,10 +98,9 @@ static bool load_chunk(struct recording *recording, ZSTD_DCtx *zstd, uint64_t fi
     }
 }
 
-static void load_chunks(struct recording *recording)
+static void load_chunks(struct recording *recording, uint64_t file_offset)
 {
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    uint64_t file_offset = sizeof(struct file_header);
 
     for (;;) {
         const struct chunk chunk = source_chunk(recording->source, file_offset);
@@ -127,12 +127,21 @@ struct recording *recording_open(const char *path, bool with_stacks, GError **er
     recording->codec = batch_codec_new();
     recording->chunks = g_array_new(FALSE, FALSE, sizeof(struct sample_chunk));
     records_create_tables(recording, with_stacks);
-    load_chunks(recording);
+    load_chunks(recording, sizeof(struct file_header));
     if (recording->events->len > 0)
         return recording;
     (void)failure(error, "%s", recording->damage ? recording->damage : recording->cut);
     recording_free(recording);
     return NULL;
+}
+
+bool recording_read_on(struct recording *recording)
+{
+    if (!recording->cut || !source_grow(recording->source))
+        return false;
+    g_clear_pointer(&recording->cut, g_free);
+    load_chunks(recording, recording->cut_offset);
+    return true;
 }
 
 uint32_t recording_id_count(const struct recording *recording, enum column_kind column)

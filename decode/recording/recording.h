@@ -57,6 +57,7 @@ struct recording {
 
     /* Private. */
     struct source *source;
+    uint64_t cut_offset; /* Of the chunk that is cut. */
     struct batch_codec *codec;
     struct ibs_deriver *deriver; /* Made on first use. */
     GStringChunk *strings;
@@ -69,6 +70,12 @@ struct recording {
 typedef struct recording Recording; /* For g_autoptr(). */
 
 struct recording *recording_open(const char *path, bool with_stacks, GError **error);
+
+/*
+ * Loads what a cut file has gained since, and returns whether it has grown. Ids count
+ * the file's records, so nothing else may have been added to the tables.
+ */
+bool recording_read_on(struct recording *recording);
 
 /*
  * Fills `batch` with those of `columns` that are derived or that the chunk's event has.

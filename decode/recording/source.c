@@ -93,6 +93,16 @@ uint64_t source_size_bytes(const struct source *source)
     return source->size_bytes;
 }
 
+bool source_grow(struct source *source)
+{
+    struct stat status;
+
+    if (fstat(source->fd, &status) != 0 || (uint64_t)status.st_size <= source->size_bytes)
+        return false;
+    source->size_bytes = status.st_size;
+    return true;
+}
+
 struct chunk source_chunk(struct source *source, uint64_t file_offset)
 {
     struct chunk_header header;

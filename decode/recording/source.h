@@ -23,6 +23,8 @@ struct chunk {
 struct source *source_open(const char *path, GError **error);
 /* As it was on opening: a recording that is still being written reads as cut there. */
 uint64_t source_size_bytes(const struct source *source);
+/* Takes the size anew, and returns whether the file has grown. */
+bool source_grow(struct source *source);
 struct chunk source_chunk(struct source *source, uint64_t file_offset);
 /* Accepts NULL. */
 void source_free(struct source *source);
