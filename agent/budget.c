@@ -4,7 +4,8 @@
 #include <glib.h>
 #include <string.h>
 #include <time.h>
-#include <xenctrl.h>
+
+#include "agent/sampler.h"
 
 /* No single step works this long. If it seems to, the agent was stopped or dom0 had no CPU. */
 #define LONGEST_STEP_US (BUDGET_SAVED_TIME_US / 2)
@@ -16,7 +17,9 @@ struct budgets {
     GPtrArray *all;
     unsigned int held_count;
     int64_t refilled_us;
-    int64_t pass_us; /* Used by all since then. */
+    const struct sampler *sampler;
+    uint64_t fill_percent;
+    int64_t measured_us;
 };
 
 /*
@@ -46,6 +49,11 @@ void budgets_free(struct budgets *budgets)
         return;
     g_ptr_array_unref(budgets->all);
     g_free(budgets);
+}
+
+void budgets_watch_rings(struct budgets *budgets, const struct sampler *sampler)
+{
+    budgets->sampler = sampler;
 }
 
 static int compare_time_left(const void *left, const void *right)
@@ -78,7 +86,6 @@ void budgets_refill(struct budgets *budgets)
         MIN(elapsed_us, KEEP_RELEASED_US) * BUDGET_BYTES_PER_VCPU_SECOND / G_TIME_SPAN_SECOND;
 
     budgets->refilled_us = now_us;
-    budgets->pass_us = 0;
     for (unsigned int i = budgets->all->len; i-- > 0;) {
         struct budget *budget = budgets->all->pdata[i];
 
@@ -142,18 +149,36 @@ static void charge_time(struct budget *budget)
         budget->work_depth > 0 ? MIN(now_us - budget->work_start_us, LONGEST_STEP_US) : 0;
 
     budget->work_start_us = now_us;
-    budget->time_us -= step_us;
+    budget->time_us = MAX(budget->time_us - step_us, -BUDGET_SAVED_TIME_US);
     budget->pass_us += step_us;
-    budget->budgets->pass_us += step_us;
 }
 
-/* Many guests could spend their savings at once, so a long pass goes on in equal parts. */
+/* Of the fullest ring. It is measured once for each tick of the clock. */
+static uint64_t fill_percent(struct budgets *budgets, int64_t now_us)
+{
+    if (!budgets->sampler || budgets->measured_us == now_us)
+        return budgets->fill_percent;
+    budgets->measured_us = now_us;
+    budgets->fill_percent = 0;
+    for (uint32_t i = 0; i < budgets->sampler->ring_count; i++) {
+        const struct ring_reader *reader = &budgets->sampler->rings[i].reader;
+        const uint64_t head = __atomic_load_n(&reader->header->head, __ATOMIC_RELAXED);
+        const uint64_t percent = (head - reader->tail) * 100 / reader->slot_count;
+
+        budgets->fill_percent = MAX(budgets->fill_percent, percent);
+    }
+    return budgets->fill_percent;
+}
+
+/* A delay that the rings can hold harms nobody. Many guests could spend their savings at once. */
 static bool has_time(const struct budget *budget)
 {
-    const struct budgets *budgets = budget->budgets;
+    struct budgets *budgets = budget->budgets;
 
-    return budget->time_us > 0 && (budgets->pass_us < BUDGET_SAVED_TIME_US ||
-                                   budget->pass_us * budgets->held_count < BUDGET_SAVED_TIME_US);
+    if (budget->time_us <= 0)
+        return fill_percent(budgets, budget->work_start_us) < BUDGET_PRESSED_PERCENT;
+    return budget->pass_us * budgets->held_count < BUDGET_URGENT_PASS_US ||
+           fill_percent(budgets, budget->work_start_us) < BUDGET_URGENT_PERCENT;
 }
 
 bool budget_allows_work(struct budget *budget)
@@ -163,12 +188,6 @@ bool budget_allows_work(struct budget *budget)
         return true;
     budget_note_hit(budget, BUDGET_TIME);
     return false;
-}
-
-bool budget_allows_read(struct budget *budget)
-{
-    charge_time(budget);
-    return budget->budgets->pass_us < BUDGET_LONG_PASS_US || budget_allows_work(budget);
 }
 
 bool budget_begin_work(struct budget *budget)

@@ -14,7 +14,11 @@
 #define BUDGET_TIME_PERCENT  75 /* Of the thread, for all guests together. */
 #define BUDGET_SAVED_TIME_US INT64_C(500000)
 
-#define BUDGET_LONG_PASS_US INT64_C(750000) /* From here, work without time is broken off. */
+/* From this fill of a ring, a guest needs time left. */
+#define BUDGET_PRESSED_PERCENT 50
+/* From this one, it also gets only an equal part of that much in each pass. */
+#define BUDGET_URGENT_PERCENT 75
+#define BUDGET_URGENT_PASS_US INT64_C(250000)
 
 #define BUDGET_BYTES_PER_VCPU_SECOND (INT64_C(256) << 10)
 #define BUDGET_SAVED_BYTES           (INT64_C(32) << 20)
@@ -55,6 +59,14 @@ struct budgets *budgets_new(void);
 /* Frees every budget too. Accepts NULL. */
 void budgets_free(struct budgets *budgets);
 
+struct sampler;
+
+/*
+ * Time is refused only while one of these rings is filling up, so never without this call.
+ * The sampler is borrowed.
+ */
+void budgets_watch_rings(struct budgets *budgets, const struct sampler *sampler);
+
 /* Call between passes over the rings: hands out what the time since the last call has earned. */
 void budgets_refill(struct budgets *budgets);
 
@@ -71,9 +83,6 @@ void budget_end_work(struct budget *budget);
 
 /* Whether there is time left, to ask now and then during long work. */
 bool budget_allows_work(struct budget *budget);
-
-/* Breaking work off can lose names for good, so a read may be a little late. */
-bool budget_allows_read(struct budget *budget);
 
 /* Whether the guest may add a definition to the recording. Charge it afterwards. */
 bool budget_has_room(struct budget *budget);

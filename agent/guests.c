@@ -284,6 +284,11 @@ void guests_attach(struct guests *guests, struct writer *writer, struct code *co
     guests->code = code;
 }
 
+void guests_watch_rings(struct guests *guests, const struct sampler *sampler)
+{
+    budgets_watch_rings(guests->budgets, sampler);
+}
+
 struct guest *guests_note_sample(struct guests *guests, const struct ring_context *context)
 {
     struct guest *guest = find_guest(guests, context->domid, context->uuid);

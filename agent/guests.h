@@ -43,6 +43,9 @@ void guests_wait(struct guests *guests, int64_t timeout_us);
 /* Call before the first sample. Both are borrowed. */
 void guests_attach(struct guests *guests, struct writer *writer, struct code *code);
 
+/* As budgets_watch_rings(). */
+void guests_watch_rings(struct guests *guests, const struct sampler *sampler);
+
 /* The guest of a sample, valid until the next guests_update(). */
 struct guest *guests_note_sample(struct guests *guests, const struct ring_context *context);
 

@@ -76,7 +76,7 @@ static size_t read_memory(const struct guest_memory *memory, uint64_t root_frame
     struct budget *budget = window_of(memory)->budget;
     size_t done = 0;
 
-    if (!terms && budget && !budget_allows_read(budget))
+    if (!terms && budget && !budget_allows_work(budget))
         return GUEST_READ_REFUSED;
     while (done < size) {
         const size_t part = MIN(size - done, (size_t)DOMPROF_MAX_DATA_BYTES);

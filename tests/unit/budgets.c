@@ -14,6 +14,7 @@
 
 #include "agent/callers.h"
 #include "agent/guests.h"
+#include "agent/sampler.h"
 #include "agent/user/allowance.h"
 #include "decode/recording/recording.h"
 #include "tests/support/example-recording.h"
@@ -50,6 +51,9 @@ static struct {
     struct contexts *contexts;
     struct callers *callers;
     struct ring_stacks stacks;
+    struct sampler sampler;
+    struct sampler_ring ring;
+    struct domprof_ring_header ring_header; /* Its head is the fill in percent. */
 } the;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
@@ -156,6 +160,10 @@ static int start(G_GNUC_UNUSED void **state)
     the.contexts = contexts_new(the.writer);
     the.callers = callers_new(the.writer, the.code, NULL, NULL);
     guests_attach(the.guests, the.writer, the.code);
+    the.ring.reader = (struct ring_reader){.header = &the.ring_header, .slot_count = 100};
+    the.sampler = (struct sampler){.ring_count = 1, .rings = &the.ring};
+    the.ring_header.head = BUDGET_PRESSED_PERCENT;
+    guests_watch_rings(the.guests, &the.sampler);
     next_pass(PASS_US);
     return 0;
 }
@@ -400,12 +408,33 @@ static void slow_walk_is_broken_off(G_GNUC_UNUSED void **state)
     const int64_t start_us = now_us;
 
     take(&context, BPF_VA);
-    assert_in_range(now_us - start_us, BUDGET_LONG_PASS_US, BUDGET_LONG_PASS_US + 2 * the.delay_us);
+    assert_in_range(now_us - start_us, BUDGET_SAVED_TIME_US,
+                    BUDGET_SAVED_TIME_US + 2 * the.delay_us);
 
     const struct sample honest = take_in_function(HONEST, 3);
     g_autoptr(Recording) recording = finish();
 
     assert_named(recording, honest, 3);
+}
+
+static void time_is_not_refused_while_the_rings_have_room(G_GNUC_UNUSED void **state)
+{
+    const struct ring_context context = context_of(HONEST, MODE_KERNEL, 1);
+    struct budget *budget = guests_note_sample(the.guests, &context)->code.budget;
+
+    the.ring_header.head = BUDGET_PRESSED_PERCENT - 1;
+    for (int step = 0; step < 100; step++) {
+        assert_true(budget_begin_work(budget));
+        now_us += PASS_US;
+        budget_end_work(budget);
+    }
+    assert_null(budget_take_news(budget));
+
+    the.ring_header.head++;
+    now_us += 1000;
+    assert_false(budget_allows_work(budget));
+    next_pass(0);
+    assert_true(budget_allows_work(budget));
 }
 
 static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
@@ -430,6 +459,7 @@ static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
     next_pass(G_TIME_SPAN_SECOND);
     finish_lessons();
     next_pass(G_TIME_SPAN_SECOND);
+    the.ring_header.head = BUDGET_URGENT_PERCENT;
 
     const int64_t start_us = now_us;
 
@@ -443,7 +473,7 @@ static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
         }
         the.domains[domid].linux_guest = NULL;
     }
-    assert_in_range(now_us - start_us, BUDGET_SAVED_TIME_US, 2 * BUDGET_SAVED_TIME_US);
+    assert_in_range(now_us - start_us, BUDGET_URGENT_PASS_US / 2, BUDGET_URGENT_PASS_US);
 
     const struct sample honest = take_in_function(HONEST, 3);
     g_autoptr(Recording) recording = finish();
@@ -638,6 +668,7 @@ int main(void)
         TEST(endless_stacks_are_cut),
         TEST(cyclic_list_gets_only_its_share_of_time),
         TEST(slow_walk_is_broken_off),
+        TEST(time_is_not_refused_while_the_rings_have_room),
         TEST(many_slow_guests_cannot_stall_a_pass),
         TEST(stop_of_the_agent_is_not_held_against_a_guest),
         TEST(slow_lesson_gives_way_and_is_cut_short),
