@@ -80,6 +80,8 @@ def _bytes_of(*paths):
 def build_here(version, debug, built_in):
     """As build(), with the compiler that is at hand."""
     options = (DEBUG_OPTIONS if debug else {}) | (BUILT_IN_OPTIONS if built_in else {})
+    if debug and version != "4.17":
+        options["SELF_TESTS"] = False  # They warn at boot about QEMU's CPUID leaf for XSAVE.
     fill = _fill_built_in if built_in else _fill_with_payload
     ours = _bytes_of(Path(__file__), *sorted(SAMPLER.glob("*")), *sorted(SAMPLER.glob("*/*")),
                      *sorted(CHECKOUT.glob("include/*")))
