@@ -47,7 +47,7 @@ static const struct {
     {run_ibs, "ibs fetch --metrics all --format csv"},
     {run_mem, "mem"},
     {run_mem, "mem -s mem,tlb,page,node,daddr,paddr,line,width --format json"},
-    {run_mem, "mem --by loads --daddr 0x7000 --dso library"},
+    {run_mem, "mem --by tag_to_retire --daddr 0x7000 --dso library"},
     {run_c2c, "c2c"},
     {run_c2c, "c2c -s cpu --format json"},
     {run_annotate, "annotate parse"},
