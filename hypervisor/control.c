@@ -275,12 +275,14 @@ static HYPFS_FIXEDSIZE_INIT(leaf, XEN_HYPFS_TYPE_UINT, DOMPROF_CONTROL_LEAF,
 /* By how much the leaf grew its directory; 0 if the name was taken. */
 static unsigned int root_growth;
 
-void control_hook(void)
+bool control_hook(void)
 {
     const unsigned int size_before = hypfs_root.e.size;
 
     if ( !hypfs_add_leaf(&hypfs_root, &leaf, false) )
         root_growth = hypfs_root.e.size - size_before;
+
+    return root_growth;
 }
 
 /* hypfs has no way to remove an entry. */

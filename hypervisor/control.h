@@ -3,8 +3,10 @@
 #ifndef DOMPROF_CONTROL_LEAF_H
 #define DOMPROF_CONTROL_LEAF_H
 
+#include <xen/types.h>
+
 /* For the load and unload hooks. */
-void control_hook(void);
+bool control_hook(void); /* False if another sampler is there already. */
 void control_unhook(void);
 
 #endif

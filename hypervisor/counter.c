@@ -45,7 +45,10 @@ static int cf_check check(const struct domprof_event *event)
     if ( event->flags || event->latency_cycles ||
          (event->selector & ~DOMPROF_SELECTOR_BITS) )
         return -EINVAL;
-    if ( !(boot_cpu_data.x86_vendor & (X86_VENDOR_AMD | X86_VENDOR_HYGON)) )
+
+    /* Before family 10h, a selector's high bits would fault. */
+    if ( !(boot_cpu_data.x86_vendor & (X86_VENDOR_AMD | X86_VENDOR_HYGON)) ||
+         boot_cpu_data.x86 < 0x10 )
         return -EOPNOTSUPP;
 
     /* Even in mode "off": dom0 can turn it on at any time. */

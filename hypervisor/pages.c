@@ -47,7 +47,7 @@ void shared_pages_free(struct shared_pages *pages)
         struct page_info *page = mfn_to_page(pages->mfns[i]);
 
         /* Xen does not scrub these, and their next owner may be a guest. */
-        if ( i )
+        if ( i || !shared_pages_mapped(pages) )
             clear_domain_page(pages->mfns[i]);
 
         put_page_alloc_ref(page);

@@ -19,7 +19,7 @@ struct shared_pages {
 int shared_pages_alloc(struct shared_pages *pages, unsigned int count,
                        nodeid_t node);
 
-/* Erases all but the first page, which is for counts that dom0 may yet want. */
+/* Erases them, but not the first while dom0 maps it and may want its counts. */
 void shared_pages_free(struct shared_pages *pages);
 
 /* Whether anyone but the sampler holds the first page. */

@@ -16,17 +16,26 @@
 #include "nmi.h"
 #include "session.h"
 
+/* Two samplers would wrap each other's wrappers, in a circle. */
+static bool is_only_sampler;
+
 static void cf_check load(void)
 {
+    is_only_sampler = control_hook();
+    if ( !is_only_sampler )
+        return;
+
     entry_init();
     hooks_install();
     nmi_enter_saved_slot();
-    control_hook();
 }
 LIVEPATCH_LOAD_HOOK(load)
 
 static void cf_check unload(void)
 {
+    if ( !is_only_sampler )
+        return;
+
     control_unhook();
     nmi_leave_saved_slot();
     session_abandon();

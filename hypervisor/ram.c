@@ -49,8 +49,10 @@ bool ram_hold(struct domain *d, struct held_frame *held)
     if ( !page )
         return false;
 
-    /* Special pages are Xen's own, lent to the guest. */
-    if ( page_get_owner(page) != d || is_special_page(page) )
+    /* Special pages are Xen's own, lent to the guest. Broken ones would raise a
+     * machine check. */
+    if ( page_get_owner(page) != d || is_special_page(page) ||
+         (page->count_info & PGC_broken) )
     {
         put_page(page);
         return false;

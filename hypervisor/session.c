@@ -348,11 +348,17 @@ int session_stop(void)
         return -EINVAL;
 
     session->phase = PHASE_STOPPED;
-    on_sampled_cpus(stop_this_cpu, NULL);
 
-    /* Those that are offline must not start again when they come back. */
+    /* First: a CPU that is offline, or just coming back, must not restart. */
     for_each_cpu (cpu, &session->cpus)
         ACCESS_ONCE(sampled_cpus[cpu]->sampling) = false;
+    smp_mb();
+    on_sampled_cpus(stop_this_cpu, NULL);
+
+    /* Those that were offline have missed that. */
+    for_each_cpu (cpu, &session->cpus)
+        if ( sampled_cpus[cpu]->has_timer )
+            timer_source_stop(&sampled_cpus[cpu]->timer_source);
 
     return 0;
 }

@@ -4,6 +4,7 @@
  * steps of dom0, of the guests and of Xen, in any order.
  */
 #include "decode/ring/reader.h"
+#include "hypervisor/session.h"
 #include "tests/fuzz/xen/host.h"
 #include "tests/support/fuzzing.h"
 
@@ -43,6 +44,7 @@ static struct mapping {
 
 static struct domprof_open config;
 static struct host_place place;
+static struct domprof_status at_stop; /* Without a session unless that has been stopped. */
 
 static void unmap(struct mapping *mapping)
 {
@@ -80,6 +82,8 @@ static void request(struct fuzz_input *input)
 
     if (asked.op == DOMPROF_OP_ADD_CPU && config.ring_pages)
         map(&mappings[asked.u.add_cpu.cpu], (const mfn_t *)(sent + 1));
+    if (asked.op == DOMPROF_OP_STOP)
+        session_get_status(&at_stop);
     if (asked.op == DOMPROF_OP_READ)
         g_assert(sent->u.read.bytes_read <= size - sizeof(asked));
 }
@@ -210,15 +214,27 @@ static void take_step(struct fuzz_input *input)
     }
 }
 
+static void assert_stop_is_final(void)
+{
+    struct domprof_status now;
+
+    session_get_status(&now);
+    at_stop.has_session &= now.has_session;
+    g_assert(!at_stop.has_session || now.taken == at_stop.taken);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct fuzz_input input = {data, size};
 
     place = (struct host_place){0};
+    at_stop.has_session = false;
     config = (struct domprof_open){0};
     host_boot(fuzz_take_number(&input, 1) % 2);
-    for (unsigned int i = 0; i < MOST_STEPS && input.size > 0; i++)
+    for (unsigned int i = 0; i < MOST_STEPS && input.size > 0; i++) {
         take_step(&input);
+        assert_stop_is_final();
+    }
 
     for (unsigned int cpu = 0; cpu < NR_CPUS; cpu++)
         unmap(&mappings[cpu]);
@@ -312,7 +328,9 @@ static void seed_session(bool intel, enum host_domain domid, unsigned int place_
     for (unsigned int i = 0; i < 3; i++)
         PUT(seed, STEP_PASS_TIME, 27, STEP_TIMER, STEP_NMI, i * 9, STEP_SOFTIRQS, STEP_DRAIN);
     PUT_REQUEST(seed, STATUS, .pad = {0});
+    PUT(seed, STEP_SECOND_CPU, !intel);
     PUT_REQUEST(seed, STOP, .pad = {0});
+    PUT(seed, STEP_SECOND_CPU, true, STEP_CHOOSE_CPU, 1, STEP_PASS_TIME, 27, STEP_TIMER);
     PUT(seed, STEP_SOFTIRQS, STEP_DRAIN);
     PUT_REQUEST(seed, CLOSE, .pad = {0});
     fuzz_seed(seed->data, seed->len);

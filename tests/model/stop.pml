@@ -16,6 +16,8 @@
 #define FAULT_NOT_CLEARED       7
 #define FAULT_MAPPING_UNCOUNTED 8 /* The pages are freed under the agent. */
 #define FAULT_TIMER_STAYS_AWAY  9 /* check_cpu() does not send its timer home. */
+#define FAULT_FLAG_CLEARED_LATE 10 /* session_stop() clears `sampling` after its IPI. */
+#define FAULT_OFFLINE_TIMER_DUE 11 /* It leaves the timer source of an offline CPU. */
 
 #include "fault.pml"
 
@@ -191,10 +193,14 @@ inline call_home(function) /* on_sampled_cpus(), on_each_cpu() */
 
 inline session_stop()
 {
-    stop_begun = true;
+    d_step { stop_begun = true; sampling = sampling && fault == FAULT_FLAG_CLEARED_LATE }
     call_home(stop_this_cpu);
     d_step {
         sampling = false;
+        if
+        :: fault == FAULT_OFFLINE_TIMER_DUE
+        :: else -> timer_source_stop()
+        fi;
         stop_returned = true
     }
 }
@@ -403,8 +409,7 @@ proctype world()
 end:
     do
     :: d_step { mapped -> mapped = false; put_page() } /* The agent unmaps, or dies. */
-    /* cpu_up(). Known fault, left out: a CPU that returns once a stop has begun can still sample. */
-    :: d_step { !online && !patching && !stop_begun -> online = true }
+    :: d_step { !online && !patching -> online = true } /* cpu_up(), from a CPU that is not shown. */
     :: tasklet = !tasklet
     :: d_step {
            unloaded && !mapped ->
