@@ -56,6 +56,12 @@ void budgets_watch_rings(struct budgets *budgets, const struct sampler *sampler)
     budgets->sampler = sampler;
 }
 
+void budgets_begin_file(struct budgets *budgets)
+{
+    for (unsigned int i = 0; i < budgets->all->len; i++)
+        ((struct budget *)budgets->all->pdata[i])->total_bytes = 0;
+}
+
 static int compare_time_left(const void *left, const void *right)
 {
     const struct budget *a = *(struct budget *const *)left;

@@ -67,6 +67,9 @@ struct sampler;
  */
 void budgets_watch_rings(struct budgets *budgets, const struct sampler *sampler);
 
+/* Each file has the whole BUDGET_TOTAL_BYTES for a guest. */
+void budgets_begin_file(struct budgets *budgets);
+
 /* Call between passes over the rings: hands out what the time since the last call has earned. */
 void budgets_refill(struct budgets *budgets);
 

@@ -268,16 +268,21 @@ static void name_early_locations(struct code *code, struct guest_code *guest)
     u64map_clear(&guest->early_locations);
 }
 
+static void forget_named_locations(struct guest_code *guest)
+{
+    u64map_clear(&guest->user_locations);
+    u64map_clear(&guest->core_locations);
+    u64map_clear(&guest->module_locations);
+    guest->programs_round = 0;
+    guest->modules_round = 0;
+}
+
 static void drop_kernel(struct guest_code *guest)
 {
     g_clear_pointer(&guest->programs, programs_free);
     g_clear_pointer(&guest->kernel, linux_kernel_free);
-    u64map_clear(&guest->user_locations);
-    guest->programs_round = 0;
     guest->entry_va = 0;
-    guest->modules_round = 0;
-    u64map_clear(&guest->core_locations);
-    u64map_clear(&guest->module_locations);
+    forget_named_locations(guest);
 }
 
 void guest_code_set_kernel(struct guest_code *guest, struct code *code, struct linux_kernel *kernel)
@@ -289,11 +294,17 @@ void guest_code_set_kernel(struct guest_code *guest, struct code *code, struct l
         name_early_locations(code, guest);
 }
 
-void guest_code_clear(struct guest_code *guest)
+void guest_code_forget_ids(struct guest_code *guest)
 {
-    drop_kernel(guest);
+    forget_named_locations(guest);
     u64map_clear(&guest->early_locations);
     u64map_clear(&guest->nameless_locations[MODE_USER]);
     u64map_clear(&guest->nameless_locations[MODE_KERNEL]);
     u64map_clear(&guest->frames);
+}
+
+void guest_code_clear(struct guest_code *guest)
+{
+    drop_kernel(guest);
+    guest_code_forget_ids(guest);
 }

@@ -75,4 +75,7 @@ uint64_t code_function(struct code *code, const struct place *place);
 void guest_code_set_kernel(struct guest_code *guest, struct code *code,
                            struct linux_kernel *kernel);
 
+/* For a new file. What is known of the guest stays. */
+void guest_code_forget_ids(struct guest_code *guest);
+
 void guest_code_clear(struct guest_code *guest);

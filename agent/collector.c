@@ -19,10 +19,13 @@ struct collector {
     struct ring_stacks *stacks; /* NULL without them. */
     uint32_t event_count;
 
-    struct account *accounts; /* By ring, then event; so are the tallies. */
+    struct account *accounts; /* By ring, then event; so are these. */
     struct tally *tallies;
+    struct tally *earlier; /* What the files before this one hold. */
+    uint64_t earlier_cost_ns;
     struct collector_totals totals;
     bool is_behind;
+    bool is_settled;
 };
 
 struct collector *collector_new(struct sampler *sampler, const struct attribution_setup *setup,
@@ -39,10 +42,21 @@ struct collector *collector_new(struct sampler *sampler, const struct attributio
         .event_count = event_count,
         .accounts = g_new0(struct account, account_count),
         .tallies = g_new0(struct tally, account_count),
+        .earlier = g_new0(struct tally, account_count),
     };
     for (uint32_t i = 0; i < sampler->ring_count; i++)
         sampler->rings[i].reader.stacks = collector->stacks;
     return collector;
+}
+
+void collector_begin_file(struct collector *collector, const struct attribution_setup *setup)
+{
+    attribution_free(collector->attribution);
+    collector->attribution = attribution_new(setup);
+    collector->writer = setup->writer;
+    collector->totals = (struct collector_totals){0};
+    if (collector->is_behind)
+        attribution_begin_round(collector->attribution);
 }
 
 void collector_free(struct collector *collector)
@@ -53,6 +67,7 @@ void collector_free(struct collector *collector)
     g_free(collector->stacks);
     g_free(collector->accounts);
     g_free(collector->tallies);
+    g_free(collector->earlier);
     g_free(collector);
 }
 
@@ -129,6 +144,7 @@ void collector_settle(struct collector *collector, uint64_t time_ns)
 {
     struct account *account = collector->accounts;
 
+    collector->is_settled = true;
     for (uint32_t i = 0; i < collector->sampler->ring_count; i++) {
         const struct sampler_ring *ring = &collector->sampler->rings[i];
         const struct domprof_ring_header *header = ring->reader.header;
@@ -152,28 +168,64 @@ void collector_settle(struct collector *collector, uint64_t time_ns)
     }
 }
 
+static uint64_t accounted(const struct account *account)
+{
+    return account->delivered + account->skipped + account->lost;
+}
+
 void collector_progress(struct collector *collector, struct progress *progress)
 {
+    uint64_t cost_ns = 0;
     uint32_t count = 0;
 
     for (uint32_t i = 0; i < collector->sampler->ring_count; i++) {
         const struct sampler_ring *ring = &collector->sampler->rings[i];
         const volatile struct domprof_ring_header *header = ring->reader.header;
 
-        progress->sampler_ns += header->cost_ns;
-        for (uint32_t event = 0; event < collector->event_count; event++, count++)
-            collector->tallies[count] =
-                (struct tally){.event_index = event,
-                               .cpu = ring->cpu,
-                               .taken = header->counts[event].taken,
-                               .throttled = header->counts[event].throttled,
-                               .counted = header->counts[event].counted,
-                               .counted_in_sampler = header->counts[event].counted_in_sampler,
-                               .skipped = collector->accounts[count].skipped};
+        cost_ns += header->cost_ns;
+        for (uint32_t event = 0; event < collector->event_count; event++, count++) {
+            const volatile struct domprof_counts *counts = &header->counts[event];
+            const struct tally *earlier = &collector->earlier[count];
+
+            /* While the sampler runs, the header's count can lag a moment behind the ring. */
+            const uint64_t least =
+                collector->is_settled ? 0 : accounted(&collector->accounts[count]);
+            const uint64_t taken = counts->taken;
+
+            collector->tallies[count] = (struct tally){
+                .event_index = event,
+                .cpu = ring->cpu,
+                .taken = MAX(taken, least) - earlier->taken,
+                .throttled = counts->throttled - earlier->throttled,
+                .counted = counts->counted - earlier->counted,
+                .counted_in_sampler = counts->counted_in_sampler - earlier->counted_in_sampler,
+                .skipped = collector->accounts[count].skipped - earlier->skipped,
+            };
+        }
     }
+    progress->sampler_ns = cost_ns - collector->earlier_cost_ns;
     progress->sampled_cpus = collector->sampler->ring_count;
     progress->tally_count = count;
     progress->tallies = collector->tallies;
+}
+
+void collector_end_file(struct collector *collector, struct progress *progress)
+{
+    collector_progress(collector, progress);
+    collector->earlier_cost_ns += progress->sampler_ns;
+    for (uint32_t i = 0; i < progress->tally_count; i++) {
+        struct tally *tally = &collector->tallies[i], *earlier = &collector->earlier[i];
+
+        /* What is still on its way belongs to the next file. */
+        if (!collector->is_settled)
+            tally->taken = accounted(&collector->accounts[i]) - earlier->taken;
+        tally->throttled = MIN(tally->throttled, tally->taken);
+        earlier->taken += tally->taken;
+        earlier->throttled += tally->throttled;
+        earlier->counted += tally->counted;
+        earlier->counted_in_sampler += tally->counted_in_sampler;
+        earlier->skipped += tally->skipped;
+    }
 }
 
 bool collector_is_behind(const struct collector *collector)

@@ -17,6 +17,9 @@ struct collector;
 struct collector *collector_new(struct sampler *sampler, const struct attribution_setup *setup,
                                 uint32_t event_count);
 
+/* After collector_end_file(): goes on in a new file, in which nothing is defined yet. */
+void collector_begin_file(struct collector *collector, const struct attribution_setup *setup);
+
 /* Accepts NULL. */
 void collector_free(struct collector *collector);
 
@@ -29,7 +32,12 @@ bool collector_is_behind(const struct collector *collector);
 /* After the last pass: records the losses that no ring had room to tell of. */
 void collector_settle(struct collector *collector, uint64_t time_ns);
 
-/* Fills in the sampler's part. The tallies are borrowed until the next call. */
+/* Fills in the sampler's part, from this file's start. The tallies are borrowed until the next
+ * call. */
 void collector_progress(struct collector *collector, struct progress *progress);
 
+/* Likewise, for the last time in this file, so that its tallies add up. */
+void collector_end_file(struct collector *collector, struct progress *progress);
+
+/* Of this file. */
 const struct collector_totals *collector_totals(const struct collector *collector);

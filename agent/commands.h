@@ -5,4 +5,5 @@
 #include "decode/base/error.h"
 
 bool doctor_run(int argc, const char **argv, GError **error);
+bool pause_run(int argc, const char **argv, GError **error);
 bool record_run(int argc, const char **argv, GError **error);

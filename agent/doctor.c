@@ -58,17 +58,18 @@ static bool has_leftovers(const struct xen *xen, struct control *control)
 
 static void note_other_agents(const struct xen *xen, struct control *control)
 {
-    g_autoptr(GError) busy = NULL;
-    const int lock_fd = lock_acquire(&busy);
+    pid_t holder;
+    bool gives_way;
 
-    if (lock_fd < 0) {
-        say("note", "%s", busy->message);
-        return;
-    }
-    if (has_leftovers(xen, control))
+    if (lock_is_taken(&holder, &gives_way))
+        say("note",
+            gives_way ? "`domprof record --always-on` is running (pid %d); it steps aside for "
+                        "other recordings"
+                      : "another `domprof record` is running (pid %d), and a host has one sampler",
+            holder);
+    else if (has_leftovers(xen, control))
         say("note", "an earlier `domprof record` left its sampler in Xen; it takes no samples, and "
                     "the next `record` or `domprof doctor --clean` removes it");
-    close(lock_fd);
 }
 
 static bool check_sampler(const struct xen *xen)

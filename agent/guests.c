@@ -27,6 +27,7 @@ struct guests {
     struct guest *newest[DOMID_IDLE + 1]; /* By domain id. */
     uint64_t sweep;
     int64_t next_sweep_us;
+    uint64_t times_noted_ns;
 };
 
 static void free_guest(void *pointer)
@@ -169,7 +170,7 @@ static void tell_problem(struct guest *guest)
     g_autofree char *message = NULL;
 
     tell_budget_news(guest);
-    if (guest->id == ID_UNKNOWN || guest->window.domain.domid == DOMID_IDLE || guest->has_recipe)
+    if (!guest->was_sampled || guest->window.domain.domid == DOMID_IDLE || guest->has_recipe)
         return;
     if (!guest->problem && !guest->code.kernel)
         window_check(&guest->window, &guest->lesson.error);
@@ -282,6 +283,61 @@ void guests_attach(struct guests *guests, struct writer *writer, struct code *co
 {
     guests->writer = writer;
     guests->code = code;
+    for (unsigned int i = 0; i < guests->all->len; i++) {
+        struct guest *guest = guests->all->pdata[i];
+
+        guest->id = ID_UNKNOWN;
+        guest_code_forget_ids(&guest->code);
+        guest_contexts_clear(&guest->contexts);
+    }
+    budgets_begin_file(guests->budgets);
+}
+
+static void define_domain(struct guests *guests, struct guest *guest)
+{
+    const struct domain domain = describe(guest);
+
+    guest->id = writer_add_domain(guests->writer, &domain);
+}
+
+static void note_times(struct guests *guests, struct guest *guest, uint64_t xen_now_ns)
+{
+    struct domprof_request request = {.op = DOMPROF_OP_DOMAIN_TIMES,
+                                      .u.domain_times.domain = guest->window.domain};
+
+    if (control_call(guests->control, &request, NULL, 0) != 0)
+        return;
+
+    struct domain_time time = {
+        .time_ns = xen_now_ns,
+        .span_ns = xen_now_ns - guests->times_noted_ns,
+        .running_ns = request.u.domain_times.running_ns - guest->times.running_ns,
+        .waiting_ns = request.u.domain_times.waiting_ns - guest->times.waiting_ns,
+    };
+
+    /* Xen adds up a vCPU's present state by this CPU's clock, so a sum can step back a little. */
+    if ((int64_t)time.running_ns < 0 || (int64_t)time.waiting_ns < 0)
+        return;
+    guest->times = request.u.domain_times;
+    if (!guests->writer || (!time.running_ns && !time.waiting_ns))
+        return;
+    if (guest->id == ID_UNKNOWN)
+        define_domain(guests, guest);
+    time.domain_id = guest->id;
+    writer_add_domain_time(guests->writer, &time);
+}
+
+void guests_note_times(struct guests *guests, uint64_t xen_now_ns)
+{
+    if (!guests->writer)
+        sweep(guests, false);
+    for (unsigned int i = 0; i < guests->all->len; i++) {
+        struct guest *guest = guests->all->pdata[i];
+
+        if (guest->selected && guest->window.domain.domid < DOMID_FIRST_RESERVED)
+            note_times(guests, guest, xen_now_ns);
+    }
+    guests->times_noted_ns = xen_now_ns;
 }
 
 void guests_watch_rings(struct guests *guests, const struct sampler *sampler)
@@ -296,11 +352,9 @@ struct guest *guests_note_sample(struct guests *guests, const struct ring_contex
     if (!guest->selected)
         return guest;
 
-    if (guest->id == ID_UNKNOWN && context->domid != DOMID_INVALID) {
-        const struct domain domain = describe(guest);
-
-        guest->id = writer_add_domain(guests->writer, &domain);
-    }
+    guest->was_sampled = context->domid != DOMID_INVALID;
+    if (guest->id == ID_UNKNOWN && guest->was_sampled)
+        define_domain(guests, guest);
 
     /* A new kernel, or a recipe that has stopped working. A later task clears the doubt. */
     if (context->has_task)

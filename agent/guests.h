@@ -13,8 +13,9 @@
 struct guest {
     struct window window; /* Has the id and the UUID. */
     char *name;
-    uint32_t id; /* In the recording, from its first sample. */
+    uint32_t id; /* In the file that is being written, once that needs it. */
     bool selected;
+    bool was_sampled;
     struct guest_code code; /* Has its budget. */
     struct guest_contexts contexts;
 
@@ -26,6 +27,7 @@ struct guest {
     int64_t lesson_delay_us;
     char *problem; /* Why its tasks have no names. */
 
+    struct domprof_domain_times times; /* As far as the recording has them. */
     uint64_t last_seen_sweep;
 };
 
@@ -40,7 +42,7 @@ void guests_free(struct guests *guests);
 /* Waits that long at most for the lessons under way. */
 void guests_wait(struct guests *guests, int64_t timeout_us);
 
-/* Call before the first sample. Both are borrowed. */
+/* Call before the first sample of each file. Both are borrowed. */
 void guests_attach(struct guests *guests, struct writer *writer, struct code *code);
 
 /* As budgets_watch_rings(). */
@@ -54,6 +56,9 @@ struct guest *guests_note_sample(struct guests *guests, const struct ring_contex
  * refills the budgets, and tells of each that was hit.
  */
 void guests_update(struct guests *guests, bool is_behind);
+
+/* Records how long each domain has run and waited since the last call. The first only looks. */
+void guests_note_times(struct guests *guests, uint64_t xen_now_ns);
 
 /* Takes in the last lessons, and tells of each sampled guest that could not be read. */
 void guests_finish(struct guests *guests);

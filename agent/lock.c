@@ -3,27 +3,112 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
-#define LOCK_PATH "/run/domprof.lock"
+#define LOCK_PATH    "/run/domprof.lock"
+#define CURRENT_PATH "/run/domprof.current"
+
+#define PATIENCE_US ((int64_t)60 * G_USEC_PER_SEC)
+#define POLL_US     20000
+
+/* Locks on bytes of the file, which go away with their process. */
+enum lock_byte {
+    HELD,
+    WANTED,
+    OFFERED,
+};
+
+static struct flock lock_on(enum lock_byte byte)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+static bool take(int fd, enum lock_byte byte)
+{
+    const struct flock lock = lock_on(byte);
+
+    return fcntl(fd, F_SETLK, &lock) == 0;
+}
+
+/* 0 unless another process has that byte. */
+static pid_t owner_of(int fd, enum lock_byte byte)
+{
+    struct flock lock = lock_on(byte);
+
+    if (fcntl(fd, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+        return 0;
+    /* The pid is 0 for a process in another namespace. */
+    return lock.l_pid ? lock.l_pid : -1;
+}
+
+static int open_lock(void)
+{
+    return open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+}
+
+static bool take_when_offered(int fd)
+{
+    const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
+
+    while (!take(fd, HELD)) {
+        if (!owner_of(fd, OFFERED) || !take(fd, WANTED) || g_get_monotonic_time() > deadline_us)
+            return take(fd, HELD);
+        g_usleep(POLL_US);
+    }
+    return true;
+}
 
 int lock_acquire(GError **error)
 {
-    const int fd = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    const int fd = open_lock();
 
     if (fd < 0) {
         (void)failure(error, "cannot open " LOCK_PATH ": %s", g_strerror(errno));
         return -1;
     }
-    if (fcntl(fd, F_SETLK, &lock) == 0)
+    if (take_when_offered(fd))
         return fd;
 
-    fcntl(fd, F_GETLK, &lock);
+    const pid_t holder = owner_of(fd, HELD);
+
     close(fd);
     (void)failure(error,
                   "another `domprof record` is running (pid %d), and a host has one sampler; "
                   "wait for it, or end it with `kill -INT %d`",
-                  lock.l_pid, lock.l_pid);
+                  holder, holder);
     return -1;
+}
+
+void lock_offer(int fd)
+{
+    take(fd, OFFERED);
+}
+
+bool lock_is_wanted(int fd)
+{
+    return owner_of(fd, WANTED) != 0;
+}
+
+bool lock_is_taken(pid_t *holder, bool *gives_way)
+{
+    const int fd = open_lock();
+
+    *holder = owner_of(fd, HELD);
+    if (!*holder)
+        *holder = owner_of(fd, WANTED);
+    *gives_way = owner_of(fd, OFFERED) != 0;
+    if (fd >= 0)
+        close(fd);
+    return *holder != 0;
+}
+
+void lock_publish_file(const char *path)
+{
+    g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
+
+    unlink(CURRENT_PATH ".new");
+    if (!absolute || symlink(absolute, CURRENT_PATH ".new") != 0 ||
+        rename(CURRENT_PATH ".new", CURRENT_PATH) != 0)
+        unlink(CURRENT_PATH);
 }

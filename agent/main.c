@@ -7,6 +7,7 @@ int main(int argc, const char **argv)
 {
     static const struct command commands[] = {
         {"doctor", "say what this host can do and what it lacks", doctor_run},
+        {"pause", "keep the sampler out of Xen while a command runs", pause_run},
         {"record", "sample the host into a recording", record_run},
     };
 

@@ -98,6 +98,10 @@ bool record_options_parse(struct record_options *options, int argc, const char *
     g_autofree char *duration = NULL;
     g_autofree char *stack_size = NULL;
     g_autofree char *max_cost = NULL;
+    g_auto(GStrv) switch_lists = NULL;
+    g_autofree char *max_files = NULL;
+    g_autofree char *keep_size = NULL;
+    g_autofree char *keep_age = NULL;
     int stacks = 0, all_cpus = 0;
     const struct poptOption table[] = {
         {"event", 'e', POPT_ARG_ARGV, &event_lists, 0,
@@ -123,6 +127,15 @@ bool record_options_parse(struct record_options *options, int argc, const char *
          "as -g, with this much of a user's stack (default: 8)", "KIB"},
         {"symfs", 0, POPT_ARG_STRING, &options->symfs, 0,
          "look here too for guests' programs and their debug files", "DIR"},
+        {"switch-output", 0, POPT_ARG_ARGV, &switch_lists, 0,
+         "begin a new file, FILE.TIMESTAMP, after this long or at this size", "1m|64M"},
+        {"switch-max-files", 0, POPT_ARG_STRING, &max_files, 0,
+         "delete the oldest files beyond this many", "N"},
+        {"keep-size", 0, POPT_ARG_STRING, &keep_size, 0,
+         "delete the oldest files beyond this size in all", "SIZE"},
+        {"keep-age", 0, POPT_ARG_STRING, &keep_age, 0, "delete files that are older", "TIME"},
+        {"always-on", 0, POPT_ARG_NONE, &options->always_on, 0,
+         "step aside for live patches and other recordings, and come back", NULL},
         /* From perf's habit: it is what happens anyway. */
         {"all-cpus", 'a', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &all_cpus, 0, NULL, NULL},
         POPT_TABLEEND,
@@ -139,6 +152,20 @@ bool record_options_parse(struct record_options *options, int argc, const char *
         return false;
     if (!options->output)
         options->output = g_strdup(RECORDING_DEFAULT_PATH);
+
+    g_auto(GStrv) switches = split_lists(switch_lists);
+
+    if (!series_parse(&options->series,
+                      &(struct series_options){switches, max_files, keep_size, keep_age}, error))
+        return false;
+    if (series_is_wanted(&options->series) &&
+        (g_file_test(options->output, G_FILE_TEST_IS_DIR) || g_str_equal(options->output, "-")))
+        return misuse(error, "with --switch-output, -o takes the start of the files' names, such "
+                             "as /var/lib/domprof/recordings/domprof.data");
+    if (options->always_on &&
+        (!series_is_wanted(&options->series) || duration || options->command[0]))
+        return misuse(error,
+                      "--always-on needs --switch-output, and takes no --duration or command");
 
     options->domains = split_lists(domain_lists);
     if (options->domains && !options->domains[0])

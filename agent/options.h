@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/sampler.h"
+#include "agent/series.h"
 
 struct record_options {
     struct events events;
@@ -15,6 +16,8 @@ struct record_options {
     char *cpu_list;      /* NULL for all. */
     int64_t duration_us; /* 0 for no limit. */
     char *output;
+    struct series_limits series;
+    int always_on;
     char **command; /* May be empty. */
     int quiet;
 };

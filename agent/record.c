@@ -11,16 +11,21 @@
 
 #include "agent/broker.h"
 #include "agent/commands.h"
+#include "agent/lock.h"
 #include "agent/selection.h"
 #include "agent/status.h"
 #include "agent/worker.h"
 #include "decode/base/text.h"
+#include "decode/cli/command.h"
 #include "decode/recording/new-file.h"
 
 #define STATUS_PERIOD_US (G_USEC_PER_SEC / 4)
 
 /* A worker that takes longer to finish is killed by the next Ctrl-C. */
 #define STOP_PATIENCE_US ((int64_t)5 * G_USEC_PER_SEC)
+
+/* After it was removed, in case more patches follow. */
+#define RETURN_DELAY_US ((int64_t)5 * G_USEC_PER_SEC)
 
 typedef struct recorder {
     const struct record_options *options;
@@ -29,19 +34,23 @@ typedef struct recorder {
     struct xen *xen;
     struct sampler *sampler;
     struct broker broker;
-    struct new_file file;
-    GError *error; /* The first, which is the one to tell. */
+    struct new_file file; /* Until the worker has begun it. */
+    char *path;           /* Of the file that is being written, or NULL. */
+    GError *error;        /* The first, which is the one to tell. */
 
     pid_t worker;
     struct channel channel;
     int message_fd, stop_fd;
     bool is_sampling;
-    int64_t stop_us; /* When the worker was told to stop, or 0. */
+    bool is_wanted_elsewhere;
+    int64_t next_look_us; /* At whether it is. */
+    int64_t stop_us;      /* When the worker was told to stop, or 0. */
 } Recorder;
 
 static void recorder_clear(struct recorder *recorder)
 {
     new_file_undo(&recorder->file);
+    g_free(recorder->path);
     channel_close(&recorder->channel);
     broker_clear(&recorder->broker);
     sampler_free(recorder->sampler);
@@ -65,6 +74,8 @@ static bool prepare(struct recorder *recorder, GError **error)
         !selection_check(options->domains, recorder->xen, error) ||
         !(recorder->sampler = sampler_load(recorder->xen, error)))
         return false;
+    if (options->always_on)
+        lock_offer(recorder->sampler->lock_fd);
     broker_init(&recorder->broker, recorder->xen, recorder->sampler->control, options->domains,
                 options->symfs);
     return true;
@@ -114,7 +125,6 @@ static void begin_sampling(struct recorder *recorder, uint32_t cpu_count)
 {
     const struct record_options *options = recorder->options;
 
-    new_file_clear(&recorder->file);
     recorder->is_sampling = true;
     status_start(&recorder->status, options->quiet, cpu_count,
                  !options->duration_us && !options->command[0]);
@@ -123,25 +133,38 @@ static void begin_sampling(struct recorder *recorder, uint32_t cpu_count)
         stop_worker(recorder);
 }
 
+static int create_file(struct recorder *recorder, struct answer *answer)
+{
+    const struct record_options *options = recorder->options;
+    const bool is_series = series_is_wanted(&options->series);
+
+    if (recorder->path || (recorder->is_sampling && !is_series))
+        return -1;
+    recorder->path =
+        is_series ? series_name(options->output, g_get_real_time()) : g_strdup(options->output);
+    series_prune(options->output, recorder->path, &options->series);
+    g_strlcpy((char *)answer->bytes, recorder->path, sizeof(answer->bytes));
+    return new_file_create(&recorder->file, recorder->path, first_error(recorder));
+}
+
 /* Returns a descriptor for the worker, or -1. */
 static int serve(struct recorder *recorder, const struct errand *errand, struct answer *answer)
 {
-    const char *path = recorder->options->output;
     const struct worker_totals totals = recorder->channel.shared->totals;
 
     switch (errand->kind) {
     case ERRAND_CREATE_FILE:
-        if (recorder->is_sampling || recorder->file.path)
-            return -1;
-        g_strlcpy((char *)answer->bytes, path, sizeof(answer->bytes));
-        return new_file_create(&recorder->file, path, first_error(recorder));
+        return create_file(recorder, answer);
     case ERRAND_FILE_BEGUN:
+        new_file_clear(&recorder->file);
+        lock_publish_file(recorder->path);
         if (!recorder->is_sampling)
             begin_sampling(recorder, totals.sampled_cpus);
         return -1;
     case ERRAND_FILE_ENDED:
-        status_finish(&recorder->status, &totals, path);
-        recorder->status.quiet = true;
+        if (recorder->path)
+            status_finish(&recorder->status, &totals, recorder->path);
+        g_clear_pointer(&recorder->path, g_free);
         return -1;
     case ERRAND_FAILED:
         (void)failure(first_error(recorder), "%s", errand->text);
@@ -180,7 +203,11 @@ static int keep_time(struct recorder *recorder)
     const struct worker_totals totals = recorder->channel.shared->totals;
     const int64_t left_us = ending_time_left_us(recorder->ending);
 
-    if (left_us == 0)
+    if (recorder->options->always_on && g_get_monotonic_time() >= recorder->next_look_us) {
+        recorder->is_wanted_elsewhere = lock_is_wanted(recorder->sampler->lock_fd);
+        recorder->next_look_us = g_get_monotonic_time() + STATUS_PERIOD_US;
+    }
+    if (left_us == 0 || recorder->is_wanted_elsewhere)
         stop_worker(recorder);
     status_update(&recorder->status, &totals);
     return (int)(MIN(left_us, STATUS_PERIOD_US) + 999) / 1000;
@@ -233,20 +260,76 @@ static void bury_worker(struct recorder *recorder)
                       recorder->is_sampling ? "; the recording reads up to its last second" : "");
 }
 
-bool record_take(const struct record_options *options, struct ending *ending, GError **error)
+enum outcome {
+    ENDED,
+    GAVE_WAY,
+    WAS_REMOVED,
+};
+
+static enum outcome take_once(const struct record_options *options, struct ending *ending,
+                              GError **error)
 {
     g_auto(Recorder) recorder = {.options = options, .ending = ending};
 
     if (!prepare(&recorder, error) || !start_worker(&recorder, error))
-        return false;
+        return ENDED;
 
     attend(&recorder);
     bury_worker(&recorder);
-    sampler_unload(recorder.sampler, first_error(&recorder));
+    lock_publish_file(NULL);
+
+    const bool was_removed = recorder.is_sampling && sampler_now_ns(recorder.sampler) == 0;
+
+    /* Under another patch the sampler stays, and serves the next recording. */
+    sampler_unload(recorder.sampler, recorder.is_wanted_elsewhere ? NULL : first_error(&recorder));
     ending_finish(ending, first_error(&recorder));
     if (recorder.error)
         g_propagate_error(error, recorder.error);
-    return !recorder.error;
+    if (was_removed)
+        return WAS_REMOVED;
+    return recorder.is_wanted_elsewhere && !recorder.error ? GAVE_WAY : ENDED;
+}
+
+/* Returns false if a signal came first. */
+static bool await_turn(struct ending *ending, int64_t delay_us)
+{
+    const int64_t earliest_us = g_get_monotonic_time() + delay_us;
+    struct pollfd signals = {.fd = ending->signal_fd, .events = POLLIN};
+    pid_t holder;
+    bool gives_way;
+
+    while (!ending->signalled &&
+           (g_get_monotonic_time() < earliest_us || lock_is_taken(&holder, &gives_way)))
+        if (poll(&signals, 1, STATUS_PERIOD_US / 1000) > 0)
+            ending_take_signal(ending);
+    return !ending->signalled;
+}
+
+static bool stay_on(const struct record_options *options, struct ending *ending, GError **error)
+{
+    for (int64_t delay_us = 0; await_turn(ending, delay_us);) {
+        g_autoptr(GError) problem = NULL;
+        const enum outcome outcome = take_once(options, ending, &problem);
+
+        if (outcome == ENDED && problem) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            return false;
+        }
+        if (outcome != ENDED)
+            command_complain(problem ? problem->message : "stepping aside for another command");
+        delay_us = outcome == WAS_REMOVED ? RETURN_DELAY_US : 0;
+    }
+    return true;
+}
+
+bool record_take(const struct record_options *options, struct ending *ending, GError **error)
+{
+    GError *problem = NULL;
+
+    take_once(options, ending, &problem);
+    if (problem)
+        g_propagate_error(error, problem);
+    return !problem;
 }
 
 bool record_run(int argc, const char **argv, GError **error)
@@ -255,7 +338,7 @@ bool record_run(int argc, const char **argv, GError **error)
     struct ending ending;
     const bool ok = record_options_parse(&options, argc, argv, error) &&
                     ending_init(&ending, options.command, error) &&
-                    record_take(&options, &ending, error);
+                    (options.always_on ? stay_on : record_take)(&options, &ending, error);
 
     record_options_clear(&options);
     return ok;

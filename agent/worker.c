@@ -13,10 +13,18 @@
 
 #define SHORTEST_POLL_US 1000
 #define LONGEST_POLL_US  (G_USEC_PER_SEC / 10)
+#define TIMES_PERIOD_US  G_USEC_PER_SEC
 #define FLUSH_PERIOD_US  (G_USEC_PER_SEC / 2)
 
 /* Guests that are not learned by then are learned while the sampler runs. */
 #define LEARNING_PATIENCE_US ((int64_t)20 * G_USEC_PER_SEC)
+
+struct moment {
+    uint64_t xen_ns;
+    uint64_t unix_ns;
+    int64_t own_us;
+    uint64_t cpu_ns; /* That both processes have used. */
+};
 
 /* The process ends with the recording, so nothing here is freed. */
 struct worker {
@@ -32,9 +40,10 @@ struct worker {
     struct writer *writer;
     struct collector *collector;
 
-    uint64_t start_ns;     /* Xen's time, */
-    int64_t start_us;      /* ours, */
-    uint64_t start_cpu_ns; /* and the CPU time that starting took. */
+    GArray *memory_ranges;
+
+    struct moment file_start;
+    int64_t next_flush_us, next_times_us;
 };
 
 static uint64_t clock_ns(clockid_t clock)
@@ -45,9 +54,19 @@ static uint64_t clock_ns(clockid_t clock)
     return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static uint64_t cpu_time_ns(const struct worker *worker)
+static struct moment now(const struct worker *worker)
 {
-    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) + clock_ns(worker->broker_clock);
+    struct moment moment = {
+        .xen_ns = sampler_now_ns(worker->sampler),
+        .unix_ns = clock_ns(CLOCK_REALTIME),
+        .own_us = g_get_monotonic_time(),
+        .cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + clock_ns(worker->broker_clock),
+    };
+
+    if (moment.xen_ns == 0)
+        moment.xen_ns =
+            worker->file_start.xen_ns + (moment.own_us - worker->file_start.own_us) * 1000;
+    return moment;
 }
 
 static int open_through_broker(void *channel, const char *path)
@@ -97,9 +116,21 @@ static bool prepare(struct worker *worker, const struct worker_setup *setup, GEr
     return confine_process(setup->broker_pid, error);
 }
 
-static bool begin_file(struct worker *worker, const struct host *host, GError **error)
+static bool open_file(struct worker *worker, GError **error)
 {
     const struct events *events = &worker->options->events;
+    const struct xen *xen = worker->xen;
+    const struct host host = {
+        .name = g_get_host_name(),
+        .xen_version = xen->version,
+        .processor = xen->processor,
+        .cpu_count = xen->cpu_count,
+        .cpu_nodes = xen->cpu_nodes,
+        .memory_range_count = worker->memory_ranges->len,
+        .memory_ranges = (const struct memory_range *)worker->memory_ranges->data,
+        .start_ns = worker->file_start.xen_ns,
+        .start_unix_ns = worker->file_start.unix_ns,
+    };
     int fd;
     const struct answer *answer =
         channel_ask(worker->channel, &(struct errand){.kind = ERRAND_CREATE_FILE}, &fd);
@@ -109,59 +140,47 @@ static bool begin_file(struct worker *worker, const struct host *host, GError **
     /* The broker has the reason, and tells it. */
     if (fd < 0)
         _exit(ERROR_FAILED);
-    worker->writer = writer_start(fd, path, host, events->described, events->count, error);
-    if (worker->writer)
-        channel_tell(worker->channel, ERRAND_FILE_BEGUN, NULL);
+    worker->writer = writer_start(fd, path, &host, events->described, events->count, error);
     return worker->writer != NULL;
+}
+
+static bool begin_file(struct worker *worker, GError **error)
+{
+    if (!open_file(worker, error))
+        return false;
+
+    const struct attribution_setup setup = {
+        .writer = worker->writer,
+        .control = worker->sampler->control,
+        .guests = worker->guests,
+        .events = worker->options->events.described,
+        .symfs = worker->options->symfs,
+        .xen_frames = worker->xen_frames,
+    };
+
+    if (worker->collector)
+        collector_begin_file(worker->collector, &setup);
+    else
+        worker->collector = collector_new(worker->sampler, &setup, worker->options->events.count);
+    worker->next_flush_us = worker->file_start.own_us + FLUSH_PERIOD_US;
+    worker->next_times_us = worker->file_start.own_us + TIMES_PERIOD_US;
+    channel_tell(worker->channel, ERRAND_FILE_BEGUN, NULL);
+    return true;
 }
 
 /* The file comes last, so that any other failure leaves the old recording in place. */
 static bool start(struct worker *worker, GError **error)
 {
-    const struct record_options *options = worker->options;
-    const struct xen *xen = worker->xen;
-    g_autoptr(GArray) memory = sampler_memory_ranges(worker->sampler);
-    const struct host host = {
-        .name = g_get_host_name(),
-        .xen_version = xen->version,
-        .processor = xen->processor,
-        .cpu_count = xen->cpu_count,
-        .cpu_nodes = xen->cpu_nodes,
-        .memory_range_count = memory->len,
-        .memory_ranges = (const struct memory_range *)memory->data,
-        .start_ns = sampler_now_ns(worker->sampler),
-        .start_unix_ns = clock_ns(CLOCK_REALTIME),
-    };
-
-    worker->start_ns = host.start_ns;
-    worker->start_us = g_get_monotonic_time();
-    worker->start_cpu_ns = cpu_time_ns(worker);
-    if (!sampler_start(worker->sampler, error) || !begin_file(worker, &host, error))
-        return false;
-    worker->collector = collector_new(worker->sampler,
-                                      &(struct attribution_setup){
-                                          .writer = worker->writer,
-                                          .control = worker->sampler->control,
-                                          .guests = worker->guests,
-                                          .events = options->events.described,
-                                          .symfs = options->symfs,
-                                          .xen_frames = worker->xen_frames,
-                                      },
-                                      options->events.count);
-    return true;
+    worker->memory_ranges = sampler_memory_ranges(worker->sampler);
+    worker->file_start = now(worker);
+    guests_note_times(worker->guests, worker->file_start.xen_ns);
+    return sampler_start(worker->sampler, error) && begin_file(worker, error);
 }
 
-static struct progress measure_progress(const struct worker *worker)
+static struct progress progress_at(const struct worker *worker, const struct moment *moment)
 {
-    struct progress progress = {
-        .time_ns = sampler_now_ns(worker->sampler),
-        .agent_ns = cpu_time_ns(worker) - worker->start_cpu_ns,
-    };
-
-    if (progress.time_ns == 0)
-        progress.time_ns = worker->start_ns + (g_get_monotonic_time() - worker->start_us) * 1000;
-    collector_progress(worker->collector, &progress);
-    return progress;
+    return (struct progress){.time_ns = moment->xen_ns,
+                             .agent_ns = moment->cpu_ns - worker->file_start.cpu_ns};
 }
 
 /* Aims to find the rings between an eighth and a quarter full. */
@@ -190,10 +209,58 @@ static bool is_time_to_stop(const struct worker *worker, int64_t timeout_us)
     return ppoll(&(struct pollfd){.fd = worker->stop_fd, .events = POLLIN}, 1, &timeout, NULL) > 0;
 }
 
+static bool end_file(struct worker *worker, const struct moment *end, GError **error)
+{
+    struct progress progress = progress_at(worker, end);
+
+    collector_end_file(worker->collector, &progress);
+    if (!writer_finish(worker->writer, &progress, error))
+        return false;
+    show_totals(worker);
+    channel_tell(worker->channel, ERRAND_FILE_ENDED, NULL);
+    return true;
+}
+
+static bool is_file_full(const struct worker *worker, int64_t now_us)
+{
+    const struct series_limits *limits = &worker->options->series;
+
+    return (limits->file_us && now_us >= worker->file_start.own_us + limits->file_us) ||
+           (limits->file_bytes && writer_size_bytes(worker->writer) >= limits->file_bytes);
+}
+
+/* Sampling goes on meanwhile. The rings are drained after the cut, so the next file has no older
+ * samples. */
+static bool switch_file(struct worker *worker, GError **error)
+{
+    const struct moment cut = now(worker);
+    double fill;
+
+    guests_note_times(worker->guests, cut.xen_ns);
+    if (!collector_drain(worker->collector, &fill, error) || !end_file(worker, &cut, error))
+        return false;
+    g_clear_pointer(&worker->writer, writer_free);
+    worker->file_start = cut;
+    return begin_file(worker, error);
+}
+
+static bool flush(struct worker *worker, GError **error)
+{
+    const struct moment moment = now(worker);
+    struct progress progress = progress_at(worker, &moment);
+
+    if (moment.own_us >= worker->next_times_us) {
+        guests_note_times(worker->guests, moment.xen_ns);
+        worker->next_times_us = moment.own_us + TIMES_PERIOD_US;
+    }
+    worker->next_flush_us = moment.own_us + FLUSH_PERIOD_US;
+    collector_progress(worker->collector, &progress);
+    return writer_flush(worker->writer, &progress, error);
+}
+
 static bool run(struct worker *worker, GError **error)
 {
     int64_t poll_us = SHORTEST_POLL_US;
-    int64_t next_flush_us = worker->start_us + FLUSH_PERIOD_US;
     double fill;
 
     while (!is_time_to_stop(worker, collector_is_behind(worker->collector) ? 0 : poll_us)) {
@@ -206,13 +273,11 @@ static bool run(struct worker *worker, GError **error)
         guests_update(worker->guests, collector_is_behind(worker->collector));
         show_totals(worker);
 
-        if (g_get_monotonic_time() >= next_flush_us) {
-            const struct progress progress = measure_progress(worker);
+        const int64_t now_us = g_get_monotonic_time();
 
-            if (!writer_flush(worker->writer, &progress, error))
-                return false;
-            next_flush_us = g_get_monotonic_time() + FLUSH_PERIOD_US;
-        }
+        if (is_file_full(worker, now_us) ? !switch_file(worker, error)
+                                         : now_us >= worker->next_flush_us && !flush(worker, error))
+            return false;
     }
     return true;
 }
@@ -229,30 +294,26 @@ static bool drain_fully(struct collector *collector, GError **error)
 
 static bool stop(struct worker *worker, GError **error)
 {
-    struct progress progress;
-    uint64_t end_ns;
+    struct moment end;
     bool drained;
 
     sampler_stop(worker->sampler);
-    end_ns = measure_progress(worker).time_ns;
+    end = now(worker);
+    guests_note_times(worker->guests, end.xen_ns);
     /* A pass that broke off sees no newer samples, so it must end before the last one begins. */
     drained = !collector_is_behind(worker->collector) || drain_fully(worker->collector, error);
     drained = drained && drain_fully(worker->collector, error);
 
-    progress = measure_progress(worker);
-    progress.time_ns = end_ns;
-    collector_settle(worker->collector, progress.time_ns);
+    end.cpu_ns = now(worker).cpu_ns;
+    collector_settle(worker->collector, end.xen_ns);
     guests_finish(worker->guests);
-    if (!writer_finish(worker->writer, &progress, drained ? error : NULL))
-        return false;
-    show_totals(worker);
-    channel_tell(worker->channel, ERRAND_FILE_ENDED, NULL);
-    return drained;
+    return end_file(worker, &end, drained ? error : NULL) && drained;
 }
 
 static bool record(struct worker *worker, GError **error)
 {
     worker->guests = guests_new(worker->xen, worker->sampler->control, worker->options->domains);
+    guests_watch_rings(worker->guests, worker->sampler);
     guests_wait(worker->guests, LEARNING_PATIENCE_US);
     if (!start(worker, error))
         return false;
@@ -260,7 +321,7 @@ static bool record(struct worker *worker, GError **error)
     /* The first failure is the one to tell. */
     const bool ran = run(worker, error);
 
-    return stop(worker, ran ? error : NULL) && ran;
+    return worker->writer && stop(worker, ran ? error : NULL) && ran;
 }
 
 void worker_run(struct worker_setup *setup)

@@ -199,7 +199,7 @@ class NoFetchUnit(Processor, scenario.Scenario):
 class LostInterrupts(scenario.Scenario):
     lab_options = STRICT + ["--cpu", "EPYC,amd-pmu-lose=20"]
     command = ["sh", "-c", "/files/marked 9 long long & "
-               "domprof record -q -e ibs_op -F 500 --duration 4 -o /out/stuck.data"]
+               "domprof record -q --max-cost 25 -e ibs_op -F 500 --duration 4 -o /out/stuck.data"]
 
     def test_a_stuck_unit_is_restarted(self):
         self.assert_whole("stuck")

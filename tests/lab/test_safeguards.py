@@ -34,7 +34,7 @@ class Safeguards(scenario.Scenario):
         """The counter's weights are what it counted, so the other two are measured against it."""
         def weigh(recording, event):
             report = self.report(recording, "cpu", "-e", event)
-            return report["period"] / self.report(recording, "cpu", "-e", "cycles")["period"], report["samples"]
+            return report["period"] / self.report(recording, "cpu", "-e", "instructions")["period"], report["samples"]
 
         for event in "ibs_op", "ibs_fetch":
             (weight, samples), (free_weight, free_samples) = weigh("nmi-4", event), weigh("nmi-50", event)

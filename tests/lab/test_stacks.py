@@ -39,8 +39,8 @@ class ThreeKindsOfGuest(Stacks):
     guests = [f"name={kind},type={kind},kernel={kernel},run=/files/tree-guest"
               for kind, kernel in (("pv", "6.1"), ("pvh", "6.12"), ("hvm", "6.1"))]
     lab_options = ONLY_IN_GUESTS
-    command = ["sh", "-c", "cd /out && domprof record -q -g --domain pv,pvh,hvm --duration 20 -o stacks.data"
-               " && domprof record -q -g --domain pv,pvh,hvm -e ibs_op -F 200 --duration 3 -o ibs.data"]
+    command = ["sh", "-c", "cd /out && domprof record -q --max-cost 25 -g --domain pv,pvh,hvm --duration 20 -o stacks.data"
+               " && domprof record -q --max-cost 25 -g --domain pv,pvh,hvm -e ibs_op -F 200 --duration 3 -o ibs.data"]
 
     def test_the_call_tree_has_its_known_shares(self):
         for domain in self.domains:
@@ -101,7 +101,7 @@ class OldestAndNewestLinux(Stacks):
     guests = ["name=old,type=pv,kernel=5.10,run=/files/variety-guest",
               "name=new,type=pvh,kernel=newest,run=/files/variety-guest"]
     lab_options = ONLY_IN_GUESTS
-    command = "domprof record -q -g -F 500 --duration 15 -o /out/stacks.data".split()
+    command = "domprof record -q --max-cost 25 -g -F 500 --duration 15 -o /out/stacks.data".split()
 
     def test_a_32_bit_process_is_named_and_unwound(self):
         for domain in self.domains:

@@ -14,11 +14,12 @@ step() {
 }
 
 # begin NAME OPTION...: starts a recording into NAME.data, and waits until it samples.
+# The emulator is so slow that the default throttle would leave the tests too few samples.
 begin() {
     recording=$1
     shift
     : >"$recording.err"
-    domprof record -o "$recording.data" "$@" 2>"$recording.err" &
+    domprof record --max-cost 25 -o "$recording.data" "$@" 2>"$recording.err" &
     recorder=$!
     until grep -q sampling "$recording.err"; do
         kill -0 "$recorder"
