@@ -51,12 +51,20 @@ void channel_close(struct channel *channel)
     munmap(g_steal_pointer(&channel->shared), sizeof(*channel->shared));
 }
 
+static void wait_for_turn(struct channel *channel)
+{
+    g_mutex_lock(&channel->lock);
+    for (const unsigned int ticket = channel->next_ticket++; channel->turn != ticket;)
+        g_cond_wait(&channel->turn_ended, &channel->lock);
+    g_mutex_unlock(&channel->lock);
+}
+
 const struct answer *channel_ask(struct channel *channel, const struct errand *errand, int *fd)
 {
     struct reply reply;
 
     reply_init(&reply, fd != NULL);
-    g_mutex_lock(&channel->lock);
+    wait_for_turn(channel);
     if (TEMP_FAILURE_RETRY(write(channel->fd, errand, sizeof(*errand))) < 0 ||
         TEMP_FAILURE_RETRY(recvmsg(channel->fd, &reply.header, 0)) <= 0)
         _exit(ERROR_FAILED);
@@ -72,6 +80,9 @@ const struct answer *channel_ask(struct channel *channel, const struct errand *e
 
 void channel_release(struct channel *channel)
 {
+    g_mutex_lock(&channel->lock);
+    if (++channel->turn != channel->next_ticket)
+        g_cond_broadcast(&channel->turn_ended);
     g_mutex_unlock(&channel->lock);
 }
 

@@ -56,7 +56,10 @@ struct worker_totals {
 
 struct channel {
     int fd;
-    GMutex lock; /* Covers an errand and its answer. */
+    /* Threads take turns, so that one with many errands cannot keep another waiting. */
+    GMutex lock;
+    GCond turn_ended;
+    unsigned int turn, next_ticket;
     struct {
         volatile struct worker_totals totals;
         struct answer answer;

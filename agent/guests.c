@@ -119,10 +119,8 @@ static bool set_recipe(struct guests *guests, const struct guest *guest,
 static void begin_lesson(struct guests *guests, struct guest *guest)
 {
     guest->learning = true;
-    guest->lesson = (struct lesson){.window = &guest->window,
-                                    .owner = guest,
-                                    .earlier_us = guest->code.budget->lessons_us,
-                                    .gives_way = guests->writer != NULL};
+    guest->lesson = (struct lesson){
+        .window = &guest->window, .owner = guest, .earlier_us = guest->code.budget->lessons_us};
     learner_submit(guests->learner, &guest->lesson);
 }
 

@@ -17,7 +17,7 @@ static void learn(void *lesson_pointer, void *learner_pointer)
     if (g_atomic_int_get(&learner->cancelled))
         (void)failure(&lesson->error, "the recording ended before it could be read");
     else
-        lesson->kernel = window_learn(lesson->window, lesson->gives_way, &lesson->error);
+        lesson->kernel = window_learn(lesson->window, &lesson->error);
     lesson->took_us = g_get_monotonic_time() - start_us;
     g_async_queue_push(learner->finished, lesson);
 }

@@ -8,7 +8,6 @@ struct lesson {
     const struct window *window;
     void *owner;
     int64_t earlier_us; /* The time of the guest's earlier lessons. The least goes first. */
-    bool gives_way;     /* As in window_learn(). */
 
     /* The outcome, which passes to the caller: one of the two. */
     struct linux_kernel *kernel;

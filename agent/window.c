@@ -3,34 +3,17 @@
 
 #include <errno.h>
 
-/* Longer than any request takes by itself. */
-#define LONGEST_REST_US 10000
-
-struct lesson_terms {
-    uint32_t requests_left;
-    bool gives_way;
-};
-
 /* Of the lesson that this thread is giving; NULL outside one. */
-static _Thread_local struct lesson_terms *terms;
+static _Thread_local uint32_t *requests_left;
 
 static int ask(const struct window *window, struct domprof_request *request, void *data,
                size_t data_size)
 {
-    if (!terms)
-        return control_call(window->control, request, data, data_size);
-    if (terms->requests_left == 0)
+    if (requests_left && *requests_left == 0)
         return EDQUOT;
-    terms->requests_left--;
-
-    const int64_t start_us = g_get_monotonic_time();
-    const int result = control_call(window->control, request, data, data_size);
-    const int64_t took_us = g_get_monotonic_time() - start_us;
-
-    /* The channel's lock is not fair: taken again at once, it would shut out the other thread. */
-    if (terms->gives_way)
-        g_usleep(MIN(took_us, LONGEST_REST_US));
-    return result;
+    if (requests_left)
+        --*requests_left;
+    return control_call(window->control, request, data, data_size);
 }
 
 static const struct window *window_of(const struct guest_memory *memory)
@@ -76,7 +59,7 @@ static size_t read_memory(const struct guest_memory *memory, uint64_t root_frame
     struct budget *budget = window_of(memory)->budget;
     size_t done = 0;
 
-    if (!terms && budget && !budget_allows_work(budget))
+    if (!requests_left && budget && !budget_allows_work(budget))
         return GUEST_READ_REFUSED;
     while (done < size) {
         const size_t part = MIN(size - done, (size_t)DOMPROF_MAX_DATA_BYTES);
@@ -114,17 +97,17 @@ void window_init(struct window *window, struct control *control,
     };
 }
 
-struct linux_kernel *window_learn(const struct window *window, bool gives_way, GError **error)
+struct linux_kernel *window_learn(const struct window *window, GError **error)
 {
-    struct lesson_terms own = {BUDGET_LESSON_REQUESTS, gives_way};
+    uint32_t left = BUDGET_LESSON_REQUESTS;
     struct linux_kernel *kernel = NULL;
 
-    terms = &own;
+    requests_left = &left;
     if (window_check(window, error))
         kernel = linux_kernel_learn(&window->memory, error);
-    terms = NULL;
+    requests_left = NULL;
 
-    if (!kernel && own.requests_left == 0) {
+    if (!kernel && left == 0) {
         g_clear_error(error);
         (void)failure(error, "its kernel was not found in %u reads of its memory",
                       BUDGET_LESSON_REQUESTS);

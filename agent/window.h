@@ -18,9 +18,9 @@ void window_init(struct window *window, struct control *control,
 
 /*
  * Learns its kernel, with at most BUDGET_LESSON_REQUESTS. Another thread may use the
- * window meanwhile, and a lesson that `gives_way` leaves it half of the control channel.
+ * window meanwhile.
  */
-struct linux_kernel *window_learn(const struct window *window, bool gives_way, GError **error);
+struct linux_kernel *window_learn(const struct window *window, GError **error);
 
 /* Fails, with the reason, for a kind of domain that the walker does not enter. */
 bool window_check(const struct window *window, GError **error);

@@ -95,6 +95,26 @@ bool nmi_must_rest(void)
            !nmi_is_hooked();
 }
 
+/* A guest can cause tasklets at will, and each rest costs a stop and a start.
+ */
+static void rest_or_resume(struct sampled_cpu *sampled)
+{
+    const uint64_t start_tsc = rdtsc();
+    uint64_t cost_tsc;
+
+    if ( sampled->nmi.claimed )
+        nmi_sources_stop(&sampled->nmi);
+    else if ( throttle_stretch(&sampled->rests, 0, start_tsc) == 1 )
+        nmi_sources_start(&sampled->nmi);
+    else
+        return;
+
+    cost_tsc = rdtsc() - start_tsc;
+    sampled->softirq_cost_tsc += cost_tsc;
+    throttle_charge(&sampled->rests, sampled->rests.charged_tsc + cost_tsc,
+                    start_tsc);
+}
+
 void nmi_before_scheduling(void)
 {
     struct sampled_cpu *sampled;
@@ -103,15 +123,7 @@ void nmi_before_scheduling(void)
     sampled = session_this_cpu();
     if ( sampled && sampled->sampling && sampled->nmi.count &&
          nmi_must_rest() != !sampled->nmi.claimed )
-    {
-        const uint64_t start_tsc = rdtsc();
-
-        if ( sampled->nmi.claimed )
-            nmi_sources_stop(&sampled->nmi);
-        else
-            nmi_sources_start(&sampled->nmi);
-        sampled->softirq_cost_tsc += rdtsc() - start_tsc;
-    }
+        rest_or_resume(sampled);
     local_irq_enable();
 }
 

@@ -192,6 +192,10 @@ static void check_this_cpu(struct sampled_cpu *sampled)
     else
         nmi_sources_check(&sampled->nmi);
 
+    /* Its handler ends a rest, even if the scheduler never runs. */
+    if ( sampled->nmi.claimed < sampled->nmi.count )
+        raise_softirq(SAMPLER_SOFTIRQ);
+
     if ( sampled->has_timer )
         timer_source_check(&sampled->timer_source);
 }
@@ -306,6 +310,7 @@ int session_add_cpu(unsigned int cpu, const struct shared_pages **pages)
     sampled->recipes = session->recipes;
     throttle_init(&sampled->throttle, session->config.cost_permille,
                   cpu_khz * 1000);
+    sampled->rests = sampled->throttle;
     add_sources(sampled);
     init_timer(&sampled->check_timer, check_cpu, sampled, cpu);
 

@@ -34,6 +34,8 @@ struct sampled_cpu {
     uint32_t ring_state;
     uint64_t softirq_cost_tsc;
     struct throttle throttle;
+    struct throttle
+        rests; /* For the part of the cost that no period lessens. */
     const struct recipes *recipes;
     bool has_timer;
     struct timer_source timer_source;

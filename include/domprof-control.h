@@ -149,7 +149,7 @@ struct domprof_add_cpu {
 };
 
 #define DOMPROF_OP_START 3U
-#define DOMPROF_OP_STOP  4U /* Each ring turns STOPPED soon after. */
+#define DOMPROF_OP_STOP  4U /* The ring of each online CPU turns STOPPED soon after. */
 #define DOMPROF_OP_CLOSE 5U /* Stops first if need be. Succeeds without a session too. */
 
 /* ESRCH, here and below: no domain has this id and UUID. */

@@ -9,7 +9,7 @@ test-lab: lab-files $(if $(findstring 4.20,$(LAB_OPTIONS)),lab-files-trixie)
 	tests/run $(or $(addprefix tests/lab/,$(LAB_TESTS)),tests/lab)
 
 # Programs that link libxenctrl run only on the Xen that they were built for. The rest are copied.
-# Debian 13's root has no cmocka, so of the tests' support files they get only the sampler's.
+# Debian 13's root has no cmocka, so of the tests' support files they get only those for the lab.
 lab-files-trixie: lab-files
 	+@set -e; mkdir -p $(BUILD)/trixie/lab-files; tied=; \
 	for file in $(BUILD)/lab-files/*; do \
@@ -20,4 +20,4 @@ lab-files-trixie: lab-files
 	    fi; \
 	done; \
 	tests/lab/in-suite trixie $(MAKE) BUILD=$(BUILD)/trixie \
-	    SUPPORT_SRCS='$(filter hypervisor/%,$(SUPPORT_SRCS))' all $$tied
+	    SUPPORT_SRCS='$(filter hypervisor/% tests/support/lab-%,$(SUPPORT_SRCS))' all $$tied

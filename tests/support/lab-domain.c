@@ -29,7 +29,7 @@ void *lab_map_frame(const struct xen *xen, uint32_t domid, uint64_t frame)
 struct linux_kernel *lab_learn_kernel(const struct window *window)
 {
     GError *error = NULL;
-    struct linux_kernel *kernel = window_learn(window, false, &error);
+    struct linux_kernel *kernel = window_learn(window, &error);
 
     if (!kernel || !linux_kernel_recipe(kernel, &error))
         errx(1, "domain %u: %s", window->domain.domid, error->message);

@@ -509,7 +509,7 @@ static void create_elusive(uint32_t domid, const char *name)
     next_pass(G_TIME_SPAN_SECOND);
 }
 
-static void slow_lesson_gives_way_and_is_cut_short(G_GNUC_UNUSED void **state)
+static void slow_lesson_is_cut_short(G_GNUC_UNUSED void **state)
 {
     create_elusive(BAD + 1, "elusive");
 
@@ -518,7 +518,7 @@ static void slow_lesson_gives_way_and_is_cut_short(G_GNUC_UNUSED void **state)
     ask_for_lesson(BAD + 1);
     finish_lessons();
     assert_int_equal(the.domains[BAD + 1].requests, BUDGET_LESSON_REQUESTS);
-    assert_int_equal(now_us - start_us, 2 * REQUEST_US * BUDGET_LESSON_REQUESTS);
+    assert_int_equal(now_us - start_us, REQUEST_US * BUDGET_LESSON_REQUESTS);
     guests_finish(the.guests);
     assert_one_message("domprof: the tasks of elusive ", "not found in 8192 reads");
 }
@@ -671,7 +671,7 @@ int main(void)
         TEST(time_is_not_refused_while_the_rings_have_room),
         TEST(many_slow_guests_cannot_stall_a_pass),
         TEST(stop_of_the_agent_is_not_held_against_a_guest),
-        TEST(slow_lesson_gives_way_and_is_cut_short),
+        TEST(slow_lesson_is_cut_short),
         TEST(newcomer_is_learned_before_those_that_took_long),
         TEST(changing_entry_is_learned_ever_less_often),
         TEST(memory_stays_flat_while_guests_come_and_go),
