@@ -9,6 +9,7 @@
 #include "decode/report/table.h"
 #include "tests/support/example-recording.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #define COPY "copy.data"
@@ -103,7 +104,7 @@ static void forge(void (*edit)(struct sink *sink, uint32_t kind, GString *payloa
     struct sink sink;
 
     unlink(COPY);
-    assert_true(sink_open(&sink, COPY, NULL));
+    sink_open(&sink, creat(COPY, 0600), COPY);
     for (struct chunk chunk = source_chunk(source, sizeof(struct file_header));
          chunk.state == CHUNK_SOUND; chunk = source_chunk(source, chunk.next_offset)) {
         g_autoptr(GString) payload = g_string_new_len((const char *)chunk.payload.next,
