@@ -33,9 +33,12 @@ bool livepatch_check_support(const struct xen *xen, GError **error)
 char *livepatch_find_payload(const struct xen *xen, GError **error)
 {
     g_autofree char *path = g_strdup_printf(PAYLOAD_DIR "/%s.livepatch", xen->build_id);
+    g_autofree char *shipped = g_strdup_printf(SHIPPED_PAYLOAD_DIR "/%s.livepatch", xen->build_id);
 
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return g_steal_pointer(&path);
+    if (g_file_test(shipped, G_FILE_TEST_IS_REGULAR))
+        return g_steal_pointer(&shipped);
     (void)failure(error,
                   "no sampler has been built for the running Xen %s (there is no %s); "
                   "run `domprof-build-payload`",

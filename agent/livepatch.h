@@ -5,7 +5,10 @@
 #include "agent/xen.h"
 
 #define LIVEPATCH_NAME "domprof"
-#define PAYLOAD_DIR    "/var/lib/domprof/payloads"
+
+/* Payloads that were built on this host come before those that a package brought. */
+#define PAYLOAD_DIR         "/var/lib/domprof/payloads"
+#define SHIPPED_PAYLOAD_DIR "/usr/lib/domprof/payloads"
 
 /* Fails if Xen cannot be live patched. */
 bool livepatch_check_support(const struct xen *xen, GError **error);

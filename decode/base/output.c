@@ -1,13 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/base/output.h"
 
+#include "decode/base/colour.h"
+#include "decode/base/pager.h"
+#include "decode/base/ticker.h"
+
 #include <errno.h>
+#include <sys/stat.h>
+
+/* What goes into a pipe may well end up on the terminal. */
+static bool may_reach_terminal(FILE *stream)
+{
+    struct stat status;
+
+    return fstat(fileno(stream), &status) == 0 && !S_ISREG(status.st_mode);
+}
 
 struct output *output_open(FILE *stream)
 {
     struct output *output = g_new0(struct output, 1);
 
-    output->stream = stream;
+    if (may_reach_terminal(stream))
+        ticker_stop();
+
+    FILE *pager = stream == stdout ? pager_open() : NULL;
+
+    output->stream = pager ? pager : stream;
+    output->is_paged = pager != NULL;
+    output->has_colour = colour_is_wanted(stream);
     return output;
 }
 
@@ -38,8 +58,11 @@ bool output_close(struct output *output, GError **error)
     write_through(output, output->buffer, output->used);
 
     const int cause = output->write_errno;
+    FILE *pager = output->is_paged ? output->stream : NULL;
 
     g_free(output);
+    if (pager)
+        return pager_close(pager, error);
     return !cause || cause == EPIPE ||
            failure(error, "cannot write the output: %s", g_strerror(cause));
 }

@@ -13,11 +13,13 @@
 
 struct output {
     FILE *stream;
+    bool is_paged, has_colour;
     int write_errno;
     size_t used;
     char buffer[1 << 16];
 };
 
+/* On a terminal, stdout may go through the pager until output_close(). */
 struct output *output_open(FILE *stream);
 /* Frees `output`. A reader that has closed its pipe, such as `head`, is no failure. */
 bool output_close(struct output *output, GError **error);

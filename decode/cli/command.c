@@ -1,21 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/cli/command.h"
 
+#include "decode/base/pager.h"
 #include "decode/base/text.h"
+#include "decode/base/ticker.h"
+#include "decode/cli/topics.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+static int refuses_pager;
+
 void command_complain(const char *message)
 {
     g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
 
+    ticker_hide();
     for (size_t i = 0; lines[i]; i++) {
         g_autofree char *line = text_printable(lines[i]);
 
         fprintf(stderr, "%s%s\n", i == 0 ? "domprof: " : "", line);
     }
+    ticker_show();
 }
 
 static void print_commands(FILE *stream, const struct command *commands, size_t count)
@@ -25,8 +32,8 @@ static void print_commands(FILE *stream, const struct command *commands, size_t 
           stream);
     for (size_t i = 0; i < count; i++)
         fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n`domprof COMMAND --help` lists a command's options; `domprof --version` prints the "
-          "version.\n",
+    fputs("\n`domprof COMMAND --help` shows a command's options and examples.\n"
+          "`domprof --version` prints the version.\n",
           stream);
 }
 
@@ -73,29 +80,51 @@ int command_main(const struct command *commands, size_t count, int argc, const c
 {
     g_autoptr(GError) error = NULL;
 
+    /* Before the command is where perf and git have it. */
+    if (argc > 1 && g_str_equal(argv[1], "--no-pager")) {
+        refuses_pager = true;
+        argc--;
+        argv++;
+    }
     if (argc < 2) {
         print_commands(stderr, commands, count);
         return ERROR_USAGE;
     }
-    if (dispatch(commands, count, argc - 1, argv + 1, &error) && flush_stdout(&error))
+
+    const bool ok = dispatch(commands, count, argc - 1, argv + 1, &error);
+
+    ticker_stop();
+    if (ok && flush_stdout(&error))
         return EXIT_SUCCESS;
     fflush(stdout);
     command_complain(error->message);
     return g_error_matches(error, DOMPROF_ERROR, ERROR_USAGE) ? ERROR_USAGE : ERROR_FAILED;
 }
 
+static void adopt_manners(unsigned manners)
+{
+    if (manners & USES_PAGER && !refuses_pager)
+        pager_allow();
+    if (manners & SHOWS_PROGRESS)
+        ticker_start();
+}
+
 bool command_parse_options(int argc, const char **argv, const struct poptOption *options,
                            const char *arguments_help, char ***rest, GError **error)
 {
     static const char *no_arguments[] = {NULL};
+    const struct topic *topic = topic_find(argv[0]);
+    const unsigned if_paged = topic->manners & USES_PAGER ? 0 : POPT_ARGFLAG_DOC_HIDDEN;
     int wants_help = 0;
-    const struct poptOption help[] = {
+    const struct poptOption general[] = {
+        {"no-pager", 0, POPT_ARG_NONE | if_paged, &refuses_pager, 0,
+         "print straight to the terminal", NULL},
         {"help", 'h', POPT_ARG_NONE, &wants_help, 0, "show this help", NULL},
         POPT_TABLEEND,
     };
     const struct poptOption table[] = {
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)options, 0, NULL, NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)help, 0, NULL, NULL},
+        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)general, 0, "General:", NULL},
         POPT_TABLEEND,
     };
     g_autofree char *name = g_strconcat("domprof ", argv[0], NULL);
@@ -124,7 +153,10 @@ bool command_parse_options(int argc, const char **argv, const struct poptOption 
     else if (left && left[0])
         ok = misuse(error, "unexpected argument '%s'; see `%s --help`", left[0], name);
     poptFreeContext(context);
-    if (wants_help)
+    if (wants_help) {
+        topic_print_examples(topic, stdout);
         exit(fflush(stdout) == 0 ? EXIT_SUCCESS : ERROR_FAILED);
+    }
+    adopt_manners(topic->manners);
     return ok;
 }

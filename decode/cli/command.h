@@ -24,7 +24,8 @@ int command_main(const struct command *commands, size_t count, int argc, const c
  * Parses `options`, and --help, which exits. `arguments_help` follows
  * "[OPTION...]" in the usage line and may be NULL. *rest gets the other
  * arguments, those after `--` too, as a vector for g_strfreev() that may be
- * empty. If `rest` is NULL they are refused.
+ * empty. If `rest` is NULL they are refused. From then on the command has the
+ * pager and the progress line that its entry in topics.c asks for.
  */
 bool command_parse_options(int argc, const char **argv, const struct poptOption *options,
                            const char *arguments_help, char ***rest, GError **error);

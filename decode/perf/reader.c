@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/perf/reader.h"
 
+#include "decode/base/ticker.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -69,6 +71,8 @@ static bool read_more(struct perf_reader *reader)
     if (got < 0)
         return perf_reader_fail(reader, g_strerror(errno));
     window->end += got;
+    ticker_note_reading(reader->name, offset,
+                        reader->is_pipe ? TICKER_NO_TOTAL : reader->end_offset);
     return got > 0;
 }
 

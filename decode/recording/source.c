@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/recording/source.h"
 
+#include "decode/base/ticker.h"
 #include "decode/recording/format.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 #define PERF_MAGIC "PERFILE2"
 
 struct source {
+    char *path;
     int fd;
     uint64_t size_bytes;
     GByteArray *payload;
@@ -81,6 +83,7 @@ struct source *source_open(const char *path, GError **error)
 {
     struct source *source = g_new0(struct source, 1);
 
+    source->path = g_strdup(path);
     source->payload = g_byte_array_sized_new(1);
     if (open_plain_file(source, path, error) && check_file_header(source, path, error))
         return source;
@@ -108,6 +111,7 @@ struct chunk source_chunk(struct source *source, uint64_t file_offset)
     struct chunk_header header;
     const uint64_t payload_offset = file_offset + sizeof(header);
 
+    ticker_note_reading(source->path, file_offset, source->size_bytes);
     if (payload_offset > source->size_bytes)
         return (struct chunk){.state = CHUNK_CUT};
 
@@ -146,5 +150,6 @@ void source_free(struct source *source)
     if (source->fd >= 0)
         close(source->fd);
     g_byte_array_unref(source->payload);
+    g_free(source->path);
     g_free(source);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/report/sheet.h"
 
+#include "decode/base/colour.h"
 #include "decode/base/text.h"
 
 #include <math.h>
@@ -44,8 +45,13 @@ static void print_number(const struct printer *printer, uint32_t row, size_t pla
     } else if (printer->format != OUTPUT_TEXT) {
         output_fixed(printer->output, llrint(value * 1e6), 6, 0);
     } else {
+        const bool is_share = printer->output->has_colour && place == 0 && style == NUMBER_PERCENT;
+        const enum colour colour = is_share ? colour_of_percent(value) : COLOUR_NONE;
+
+        colour_begin(printer->output, colour);
         output_fixed(printer->output, llrint(value * 1e2), 2, width - (style == NUMBER_PERCENT));
         output_text(printer->output, style == NUMBER_PERCENT ? "%" : "");
+        colour_end(printer->output, colour);
     }
 }
 
@@ -107,13 +113,18 @@ static void print_text_cells(const struct printer *printer, const struct spellin
 
     for (size_t i = 0; i < count; i++) {
         const size_t padding = column > reached ? column - reached : 0;
+        const bool is_mode =
+            printer->output->has_colour && g_str_equal(printer->sheet->labels[i], "mode");
+        const enum colour colour =
+            is_mode ? colour_of_mode(cells[i].text, cells[i].bytes) : COLOUR_NONE;
 
         output_spaces(printer->output, padding + TEXT_GAP);
+        colour_begin(printer->output, colour);
         output_bytes(printer->output, cells[i].text, cells[i].bytes);
+        colour_end(printer->output, colour);
         reached += padding + cells[i].width;
         column += printer->label_widths[i];
     }
-    output_text(printer->output, "\n");
 }
 
 static void print_text_head(struct printer *printer)
@@ -123,6 +134,7 @@ static void print_text_head(struct printer *printer)
     struct spelling titles[KEY_COUNT];
 
     lay_out_labels(printer, MAX(TEXT_WIDTH, used + LAST_COLUMN_WIDTH) - used);
+    colour_begin(printer->output, COLOUR_HEADING);
     for (size_t i = 0; i < sheet->number_count; i++) {
         output_spaces(printer->output, (i ? TEXT_GAP : printer->indent) +
                                            printer->number_widths[i] -
@@ -133,6 +145,8 @@ static void print_text_head(struct printer *printer)
         titles[i] =
             (struct spelling){sheet->labels[i], strlen(sheet->labels[i]), strlen(sheet->labels[i])};
     print_text_cells(printer, titles, sheet->label_count);
+    colour_end(printer->output, COLOUR_HEADING);
+    output_text(printer->output, "\n");
 }
 
 static void print_text_row(const struct printer *printer, uint32_t row)
@@ -147,6 +161,7 @@ static void print_text_row(const struct printer *printer, uint32_t row)
     for (size_t i = 0; i < count; i++)
         cells[i] = cell(printer, row, i);
     print_text_cells(printer, cells, count);
+    output_text(printer->output, "\n");
 }
 
 static void print_csv_head(const struct printer *printer, const char *prefix)
