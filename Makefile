@@ -156,6 +156,6 @@ uninstall:
 clean:
 	$(RM) -r $(BUILD)
 
-include $(wildcard */*.mk tests/*/*.mk)
+include $(wildcard */*.mk decode/*/*.mk tests/*/*.mk)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
