@@ -16,6 +16,7 @@ struct choice {
     const struct key *key;
     uint32_t id_count;
     bool *chosen;
+    bool allows_absent;
 };
 
 /* Data addresses, with both ends included. */
@@ -196,7 +197,8 @@ static bool choose_list(const struct choice *choice, const char *list, GError **
     if (!words[0])
         return refuse_word(choice, list, error);
     for (char **word = words; *word; word++) {
-        if (!choose_word(choice, *word) && !choose_word(choice, g_strstrip(*word)))
+        if (!choose_word(choice, *word) && !choose_word(choice, g_strstrip(*word)) &&
+            !choice->allows_absent)
             return refuse_word(choice, *word, error);
     }
     return true;
@@ -272,14 +274,16 @@ uint32_t filter_select(const struct filter *filter, uint64_t facts, const struct
 }
 
 static bool add_key(struct filter *filter, const struct recording *recording, const struct key *key,
-                    char *const *lists, GError **error)
+                    const struct filter_request *request, GError **error)
 {
     const uint32_t id_count = recording_id_count(recording, key->column);
+    char *const *lists = request->lists[key - all_keys];
 
     if (id_count == 0)
         return add_address_key(filter, key, lists, error);
 
-    const struct choice choice = {recording, key, id_count, g_new0(bool, id_count)};
+    const struct choice choice = {recording, key, id_count, g_new0(bool, id_count),
+                                  request->allows_absent};
     bool ok = true;
 
     for (; ok && *lists; lists++)
@@ -316,8 +320,7 @@ bool filter_init(struct filter *filter, const struct recording *recording,
 {
     *filter = filter_none;
     for (size_t i = 0; i < KEY_COUNT; i++) {
-        if (request->lists[i] &&
-            !add_key(filter, recording, &all_keys[i], request->lists[i], error))
+        if (request->lists[i] && !add_key(filter, recording, &all_keys[i], request, error))
             return false;
     }
     return add_time(filter, recording, request, error);

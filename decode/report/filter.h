@@ -13,6 +13,7 @@ struct filter_request {
     char **lists[KEY_COUNT]; /* Comma lists, one for each use of the flag; or NULL. */
     uint64_t from_ns;        /* From the start of the recording. */
     uint64_t span_ns;        /* UINT64_MAX if the end is open. */
+    bool allows_absent;      /* A value that the recording lacks is then no error. */
 };
 
 struct filter {
