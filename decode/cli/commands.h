@@ -16,3 +16,5 @@ bool run_diff(int argc, const char **argv, GError **error);
 bool run_export(int argc, const char **argv, GError **error);
 /* Hands a command that needs Xen's libraries to domprof-agent. Returns only on failure. */
 bool run_in_agent(int argc, const char **argv, GError **error);
+/* The path of domprof-agent, for g_free(). `command` is the one that needs it. */
+char *find_agent(const char *command, GError **error);
