@@ -70,9 +70,12 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
         {"input", 'i', POPT_ARG_STRING, &reading->path, 0,
          "the recording (default: " RECORDING_DEFAULT_PATH ")", "FILE"},
         {"event", 'e', POPT_ARG_STRING, &reading->event_name, 0, "the event to show", "EVENT"},
+        {"stdio", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
+        POPT_TABLEEND,
+    };
+    const struct poptOption formats[] = {
         {"format", 0, POPT_ARG_STRING, &format, 0,
          offers_csv ? "text (default), json or csv" : "text (default) or json", "FORMAT"},
-        {"stdio", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
         POPT_TABLEEND,
     };
     const struct poptOption names[] = {
@@ -94,6 +97,7 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
     };
     const struct poptOption options[] = {
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)shared, 0, NULL, NULL},
+        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)&formats[reading->has_own_format], 0, NULL, NULL},
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, NULL, NULL},
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)names, 0, "Symbols:", NULL},
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, filters, 0, "Filters, each a comma list:", NULL},

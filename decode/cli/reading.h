@@ -9,7 +9,8 @@
 
 /* A zeroed one is ready for reading_parse_options(). */
 typedef struct reading {
-    bool takes_symbol; /* As the argument, which then stands for --sym. */
+    bool takes_symbol;   /* As the argument, which then stands for --sym. */
+    bool has_own_format; /* The command's own options have --format. */
     struct lookup_request names;
     char *path;
     char *event_name; /* NULL without -e. */
