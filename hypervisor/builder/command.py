@@ -13,6 +13,15 @@ from .image import Image
 from .system import BuildError, require_tools, say
 
 DEFAULT_OUTPUT = Path("/var/lib/domprof/payloads")
+EXAMPLES = """\
+Examples:
+  # Build for the running Xen
+  domprof-build-payload
+  # After a Xen update, build for what the next boot will run
+  domprof-build-payload --all
+  # Build on another machine
+  domprof-build-payload --all --package xen-hypervisor-4.17-amd64 -o payloads
+"""
 
 
 def _package(text):
@@ -23,14 +32,20 @@ def _package(text):
 
 def _parse_arguments():
     parser = argparse.ArgumentParser(
-        prog="build-payload", allow_abbrev=False,
-        description="Build domprof's sampler as a live patch for one Xen image, by default the "
+        prog="build-payload", allow_abbrev=False, epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Build domprof's sampler as a live patch for one Xen image, by default the\n"
                     "running one. Prints the path of the payload, DIR/BUILD_ID.livepatch.")
     target = parser.add_mutually_exclusive_group()
     target.add_argument("--xen", metavar="IMAGE", type=Path,
                         help="build for this xen.gz, xen.efi or plain ELF image")
     target.add_argument("--package", metavar="NAME[=VERSION]", type=_package,
                         help="build for xen.gz of this Debian package, without installing it")
+    parser.add_argument("--all", action="store_true",
+                        help="build for each xen*.gz and xen*.efi in /boot, in the package, or in "
+                             "a folder given with --xen")
+    parser.add_argument("--unless-in", metavar="DIR", type=Path,
+                        help="skip an image whose payload is in this folder")
     parser.add_argument("--config", metavar="FILE", type=Path,
                         help="the image's config (default: the one beside it)")
     parser.add_argument("--source", metavar="DIR", type=Path,
@@ -45,7 +60,7 @@ def _parse_arguments():
                              "a payload is then built only if -o is given")
     arguments = parser.parse_args()
     if arguments.built_in and any((arguments.package, arguments.config, arguments.source,
-                                   arguments.compile_commands)):
+                                   arguments.compile_commands, arguments.all, arguments.unless_in)):
         parser.error("--built-in goes only with --xen and -o")
     if not arguments.output and not arguments.compile_commands:
         arguments.output = DEFAULT_OUTPUT
@@ -123,6 +138,8 @@ def write_built_in_frames(arguments):
 
 def build(arguments):
     image = _choose_image(arguments)
+    if arguments.unless_in and (arguments.unless_in / f"{image.build_id.hex()}.livepatch").exists():
+        return
     config = _read_config(arguments.config or host.config_beside(image))
     require_tools("gcc", "ld", "nm", "objcopy", "objdump")
     if arguments.output:
@@ -145,10 +162,32 @@ def build(arguments):
         print(path)
 
 
+def build_all(arguments):
+    """An image that is refused does not keep the others from their payloads."""
+    folder = (debian.packaged_image(arguments.package).parent if arguments.package
+              else arguments.xen or Path("/boot"))
+    paths = sorted({path.resolve() for kind in ("gz", "efi") for path in folder.glob(f"xen*.{kind}")})
+    if not paths:
+        raise BuildError(f"there is no xen*.gz or xen*.efi in {folder}. With --all, give --xen "
+                         "the folder that holds the images.")
+    failures = 0
+    for path in paths:
+        try:
+            build(argparse.Namespace(**vars(arguments) | {"xen": path, "package": None}))
+        except BuildError as error:
+            say(error)
+            failures += 1
+    if failures:
+        raise BuildError(f"{failures} of the {len(paths)} images in {folder} got no payload.")
+
+
 def main():
     arguments = _parse_arguments()
     try:
-        (write_built_in_frames if arguments.built_in else build)(arguments)
+        if arguments.built_in:
+            write_built_in_frames(arguments)
+        else:
+            (build_all if arguments.all else build)(arguments)
     except BuildError as error:
         say(error)
         return 1
