@@ -41,7 +41,10 @@ def _parser():
              "[,maxmem=MIB][,programs=xz+sqlite3+python3+perf][,append=ARG]...[,run=SCRIPT]")
     add("--later-guest", metavar="SPEC", type=_spec, action="append", default=[],
         help="pack what lab-guest needs to start such a guest, without starting it")
-    add("--bare", action="store_true", help="leave out domprof and its payload")
+    contents = parser.add_mutually_exclusive_group().add_argument
+    contents("--bare", action="store_true", help="leave out domprof and its payload")
+    contents("--install", metavar="PATH", type=Path, action="append", default=[],
+             help="unpack this .deb, or copy this folder, into dom0 in place of this build")
     add("--no-boot", action="store_true", help="only fetch and build what the run needs")
     add("--timeout", metavar="SECONDS", type=_positive, default=600,
         help="limit from power-on to the end (default %(default)s)")
@@ -71,6 +74,9 @@ def _usage_problems(options):
     for option, folder in folders.items():
         if folder and not folder.is_dir():
             yield f"--{option}: {folder} is not a folder"
+    for path in options.install:
+        if not path.exists():
+            yield f"--install: there is no {path}"
     names = [spec.name for spec in options.guest]
     for spec in specs:
         if names.count(spec.name) > 1:

@@ -76,6 +76,15 @@ def _add_domprof(archive, variant, efi, work):
     archive.add_tree("/", tree)
 
 
+def _add_installed(archive, paths, work):
+    """Packages are only unpacked: dom0 has no dpkg to run their scripts."""
+    for number, path in enumerate(paths):
+        tree = path if path.is_dir() else work / f"package-{number}"
+        if not path.is_dir():
+            run("dpkg-deb", "--extract", path, tree)
+        archive.add_tree("/", tree)
+
+
 def _has_hvm(options):
     return any(spec.type == "hvm" for spec in options.guest + options.later_guest)
 
@@ -84,7 +93,9 @@ def _add_dom0(archive, options, userland, work):
     variant = options.variant
     _add_xen(archive, variant)
     _add_modules(archive, variant.dom0_kernel, debian.DOM0_MODULES)
-    if not options.bare:
+    if options.install:
+        _add_installed(archive, options.install, work)
+    elif not options.bare:
         _add_domprof(archive, variant, options.efi, work)
     if _has_hvm(options):
         _add_device_model(archive, variant)
