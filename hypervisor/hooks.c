@@ -24,12 +24,19 @@ void hooks_remove(void)
     deliver_unhook();
 }
 
+bool hooks_may_wrap(const void *handler, const void *wrapper,
+                    const void *wrapped)
+{
+    /* Another live patch's handler may call ours: that would make a circle. */
+    return handler != wrapper && (!wrapped || is_kernel_text(handler));
+}
+
 void hooks_wrap_softirq(unsigned int softirq, softirq_handler wrapper,
                         softirq_handler *wrapped)
 {
     const softirq_handler handler = ACCESS_ONCE(softirq_handlers[softirq]);
 
-    if ( handler == wrapper )
+    if ( !hooks_may_wrap(handler, wrapper, *wrapped) )
         return;
 
     *wrapped = handler;

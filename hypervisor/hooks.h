@@ -17,7 +17,11 @@ void hooks_install(void);
 /* Another CPU may still be in a wrapper afterwards, unless it is spinning. */
 void hooks_remove(void);
 
-/* For the wrappers' own files. Each does nothing if it has been done. */
+/* For the wrappers' own files. `wrapped` is NULL until the first time. */
+bool hooks_may_wrap(const void *handler, const void *wrapper,
+                    const void *wrapped);
+
+/* Each does nothing if it has been done. */
 void hooks_wrap_softirq(unsigned int softirq, softirq_handler wrapper,
                         softirq_handler *wrapped);
 void hooks_unwrap_softirq(unsigned int softirq, softirq_handler wrapper,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <asm/msr.h>
 
+#include "hooks.h"
 #include "random.h"
 #include "session.h"
 #include "vcpu.h"
@@ -151,7 +152,7 @@ void timer_source_hook(void)
     apic_handler_t *handler =
         ACCESS_ONCE(direct_apic_vector[LOCAL_TIMER_VECTOR]);
 
-    if ( handler == on_apic_timer )
+    if ( !hooks_may_wrap(handler, on_apic_timer, next_handler) )
         return;
 
     next_handler = handler;
