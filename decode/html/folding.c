@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/html/folding.h"
+
+#include <math.h>
+
+#define NODE_COST_CELLS 3U /* What a node takes in the page, besides its cells. */
+
+/* The least weights that are tried: the total, halved every third step. */
+#define LADDER_STEPS      63U
+#define STEPS_PER_HALVING 3.0
+
+struct entry {
+    uint32_t number, owner, tail;
+    enum mode mode;
+    uint64_t samples, weight;
+};
+
+/* A path, as a tail of the owner at hand. */
+struct branch {
+    uint64_t weight;
+    uint32_t node; /* Its own, or that of the last ancestor that stays. */
+    bool is_met, stays;
+};
+
+struct folding *folding_new(const struct labels *labels, const struct paths *paths,
+                            const uint64_t *places, const uint64_t *sums, uint32_t entry_count)
+{
+    const uint32_t path_count = paths->ends->len;
+    g_autofree uint32_t *starts = g_new0(uint32_t, path_count + 1);
+    struct folding *folding = g_new(struct folding, 1);
+
+    *folding = (struct folding){
+        .node_of_entry = g_new0(uint32_t, entry_count + 1),
+        .labels = labels,
+        .paths = paths,
+        .entries = g_new(struct entry, entry_count),
+        .entry_count = entry_count,
+        .branches = g_new0(struct branch, path_count),
+        .met = g_new(uint32_t, path_count),
+        .node_cells = growing_array_new(),
+    };
+    for (uint32_t i = 0; i < entry_count; i++)
+        starts[(places[i] >> 32) + 1]++;
+    for (uint32_t path = 0; path < path_count; path++)
+        starts[path + 1] += starts[path];
+    for (size_t i = 0; i < entry_count; i++) {
+        const uint32_t owner = places[i] >> 32;
+        const uint32_t tail = (uint32_t)places[i];
+        const enum mode mode = labels_mode(labels, paths_end(paths, tail).label);
+
+        folding->entries[starts[owner]++] =
+            (struct entry){i + 1, owner, tail, mode, sums[2 * i], sums[2 * i + 1]};
+        folding->total_weight += sums[2 * i + 1];
+    }
+    return folding;
+}
+
+static uint32_t parent_of(const struct folding *folding, uint32_t path)
+{
+    return paths_end(folding->paths, path).parent;
+}
+
+/* Adds to `met` the tail and those of its ancestors that are new, parents first. */
+static void meet(struct folding *folding, uint32_t tail)
+{
+    for (uint32_t path = tail; path != PATH_ROOT && !folding->branches[path].is_met;
+         path = parent_of(folding, path))
+        folding->met_count++;
+    for (uint32_t path = tail, place = folding->met_count;
+         path != PATH_ROOT && !folding->branches[path].is_met; path = parent_of(folding, path)) {
+        folding->met[--place] = path;
+        folding->branches[path].is_met = true;
+    }
+}
+
+static void weigh_branches(struct folding *folding, const struct entry *first,
+                           const struct entry *end)
+{
+    struct branch *branches = folding->branches;
+
+    while (folding->met_count > 0)
+        branches[folding->met[--folding->met_count]] = (struct branch){0};
+    branches[PATH_ROOT] = (struct branch){0};
+    for (const struct entry *entry = first; entry < end; entry++) {
+        meet(folding, entry->tail);
+        branches[entry->tail].weight += entry->weight;
+    }
+    for (uint32_t i = folding->met_count; i-- > 0;)
+        branches[parent_of(folding, folding->met[i])].weight += branches[folding->met[i]].weight;
+}
+
+static void settle(struct folding *folding, struct branch *branch, const struct branch *parent,
+                   uint32_t label)
+{
+    branch->stays = parent->stays && branch->weight >= folding->least_weight;
+    branch->node =
+        branch->stays ? paths_extend(&folding->nodes, parent->node, label) : parent->node;
+}
+
+static void place_entry(struct folding *folding, const struct entry *entry)
+{
+    const struct branch *branch = &folding->branches[entry->tail];
+    const uint32_t node =
+        branch->stays ? branch->node
+                      : paths_extend(&folding->nodes, branch->node, labels_rest(entry->mode));
+    uint32_t *cells = growing_slot(folding->node_cells, node);
+    const uint32_t more = MIN(entry->samples, folding->bucket_count - *cells);
+
+    *cells += more;
+    folding->cost_cells += more;
+    folding->node_of_entry[entry->number] = node;
+}
+
+static void place_owner(struct folding *folding, const struct entry *first, const struct entry *end)
+{
+    const struct path_end owner = paths_end(folding->paths, first->owner);
+    const uint32_t group_label = paths_end(folding->paths, owner.parent).label;
+    const struct branch group = {.node = paths_extend(&folding->nodes, PATH_ROOT, group_label),
+                                 .stays = true};
+
+    weigh_branches(folding, first, end);
+    settle(folding, &folding->branches[PATH_ROOT], &group, owner.label);
+    for (uint32_t i = 0; i < folding->met_count; i++) {
+        const struct path_end step = paths_end(folding->paths, folding->met[i]);
+
+        settle(folding, &folding->branches[folding->met[i]], &folding->branches[step.parent],
+               step.label);
+    }
+    for (const struct entry *entry = first; entry < end; entry++)
+        place_entry(folding, entry);
+}
+
+/* Gives up as soon as the budget is spent. */
+static bool try_weight(struct folding *folding, uint64_t least_weight, uint64_t budget_cells)
+{
+    const struct entry *const last = folding->entries + folding->entry_count;
+
+    paths_clear(&folding->nodes);
+    paths_init(&folding->nodes);
+    g_array_set_size(folding->node_cells, 0);
+    folding->cost_cells = 0;
+    folding->least_weight = least_weight;
+    for (const struct entry *first = folding->entries, *end = first; first < last; first = end) {
+        while (end < last && end->owner == first->owner)
+            end++;
+        place_owner(folding, first, end);
+        if (folding->cost_cells + (uint64_t)NODE_COST_CELLS * folding->nodes.ends->len >
+            budget_cells)
+            return false;
+    }
+    return true;
+}
+
+static uint64_t weight_at(const struct folding *folding, uint32_t step)
+{
+    return step ? (uint64_t)((double)folding->total_weight * exp2(-(step / STEPS_PER_HALVING))) + 1
+                : UINT64_MAX;
+}
+
+void folding_fit(struct folding *folding, uint32_t bucket_count, uint64_t budget_cells)
+{
+    uint32_t fitting = 0;
+    uint32_t too_fine = LADDER_STEPS + 1;
+
+    folding->bucket_count = bucket_count;
+    if (try_weight(folding, 0, budget_cells))
+        return;
+    while (too_fine - fitting > 1) {
+        const uint32_t step = (fitting + too_fine) / 2;
+
+        if (try_weight(folding, weight_at(folding, step), budget_cells))
+            fitting = step;
+        else
+            too_fine = step;
+    }
+    try_weight(folding, weight_at(folding, fitting), UINT64_MAX);
+}
+
+void folding_free(struct folding *folding)
+{
+    if (!folding)
+        return;
+    paths_clear(&folding->nodes);
+    g_free(folding->node_of_entry);
+    g_free(folding->entries);
+    g_free(folding->branches);
+    g_free(folding->met);
+    g_array_unref(folding->node_cells);
+    g_free(folding);
+}
