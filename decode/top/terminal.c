@@ -59,6 +59,24 @@ static void start_colour(void)
         init_pair((short)(style + 1), looks[style].foreground, looks[style].background);
 }
 
+/* Most terminals send these whatever TERM says, and for keys typed while top starts. */
+static void define_common_keys(void)
+{
+    static const struct {
+        const char *bytes;
+        int key;
+    } keys[] = {
+        {"\033[A", KEY_UP},     {"\033[B", KEY_DOWN},   {"\033[C", KEY_RIGHT}, {"\033[D", KEY_LEFT},
+        {"\033[H", KEY_HOME},   {"\033[F", KEY_END},    {"\033[1~", KEY_HOME}, {"\033[4~", KEY_END},
+        {"\033[5~", KEY_PPAGE}, {"\033[6~", KEY_NPAGE},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (key_defined(keys[i].bytes) == 0)
+            define_key(keys[i].bytes, keys[i].key);
+    }
+}
+
 bool terminal_open(GError **error)
 {
     const char *name = g_getenv("TERM");
@@ -77,6 +95,7 @@ bool terminal_open(GError **error)
     noecho();
     nonl();
     keypad(stdscr, TRUE);
+    define_common_keys();
     nodelay(stdscr, TRUE);
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
