@@ -9,20 +9,6 @@
 
 #define MAX_MEMORY_RANGES 65536U
 
-enum feature {
-    FEATURE_BUILD_ID = 2,
-    FEATURE_HOSTNAME = 3,
-    FEATURE_OSRELEASE = 4,
-    FEATURE_NRCPUS = 7,
-    FEATURE_CPUID = 9,
-    FEATURE_EVENT_DESC = 12,
-    FEATURE_NUMA_TOPOLOGY = 14,
-    FEATURE_PMU_MAPPINGS = 16,
-    FEATURE_MEM_TOPOLOGY = 22,
-    FEATURE_DIR_FORMAT = 24,
-    FEATURE_CLOCK_DATA = 29,
-};
-
 static const char *keep_string(struct perf_header *header, struct wire_cursor *body)
 {
     const char *text = field_string(body);

@@ -16,6 +16,21 @@
 
 #define PERF_FEATURE_COUNT 256
 
+enum perf_feature {
+    FEATURE_BUILD_ID = 2,
+    FEATURE_HOSTNAME = 3,
+    FEATURE_OSRELEASE = 4,
+    FEATURE_ARCH = 6,
+    FEATURE_NRCPUS = 7,
+    FEATURE_CPUID = 9,
+    FEATURE_EVENT_DESC = 12,
+    FEATURE_NUMA_TOPOLOGY = 14,
+    FEATURE_PMU_MAPPINGS = 16,
+    FEATURE_MEM_TOPOLOGY = 22,
+    FEATURE_DIR_FORMAT = 24,
+    FEATURE_CLOCK_DATA = 29,
+};
+
 struct perf_event {
     struct perf_event_attr attr;
     const char *name; /* As perf shows it, or NULL. */

@@ -2,6 +2,7 @@
 #include "decode/perf/images.h"
 
 #include "decode/base/names.h"
+#include "decode/export/export.h"
 #include "decode/symbols/demangle.h"
 #include "decode/symbols/elf_file.h"
 
@@ -182,16 +183,22 @@ struct placement *images_place_mmap(struct images *images, const struct perf_rec
                  mmap->start - (origin.kind == ORIGIN_FILE ? mmap->file_offset : 0));
 }
 
+/* Linux gives every symbol a type. Those without one are from `domprof export`. */
 struct placement *images_place_ksymbol(struct images *images, const struct perf_ksymbol *ksymbol)
 {
+    const bool is_exported = ksymbol->type == PERF_RECORD_KSYMBOL_TYPE_UNKNOWN;
+    const bool is_xen = is_exported && g_str_has_prefix(ksymbol->name, XEN_PREFIX);
     const struct origin origin = {
         .kind = ORIGIN_KSYMBOL,
-        .name = ksymbol->is_bpf ? "[bpf]" : "[trampoline]",
+        .name = is_xen                                          ? "[xen function]"
+                : is_exported                                   ? "[kernel function]"
+                : ksymbol->type == PERF_RECORD_KSYMBOL_TYPE_BPF ? "[bpf]"
+                                                                : "[trampoline]",
         .size = ksymbol->size,
-        .symbol = ksymbol->name,
+        .symbol = ksymbol->name + (is_xen ? strlen(XEN_PREFIX) : 0),
     };
 
-    return place(images, origin, MODE_KERNEL, ksymbol->start);
+    return place(images, origin, is_xen ? MODE_XEN : MODE_KERNEL, ksymbol->start);
 }
 
 static uint32_t symbol_at(struct mapped_image *image, struct writer *writer, uint64_t offset)

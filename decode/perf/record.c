@@ -162,7 +162,7 @@ static void parse_ksymbol(struct wire_cursor *body, struct perf_ksymbol *ksymbol
 {
     ksymbol->start = field_u64(body);
     ksymbol->size = field_u32(body);
-    ksymbol->is_bpf = field_number(body, sizeof(uint16_t)) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+    ksymbol->type = field_number(body, sizeof(uint16_t));
     ksymbol->is_gone = field_number(body, sizeof(uint16_t)) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
     ksymbol->name = field_text(body);
 }

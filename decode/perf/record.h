@@ -20,7 +20,8 @@ struct perf_mmap {
 
 struct perf_ksymbol {
     uint64_t start, size;
-    bool is_bpf, is_gone;
+    uint16_t type;
+    bool is_gone;
     const char *name;
 };
 

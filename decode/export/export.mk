@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+.PHONY: setup-export-tests
+
+DECODE_PKGS += libprotobuf-c zlib
+HOST_PACKAGES += decode/export/packages.txt
+PROJECT_FLAGS += -isystem $(BUILD)/generated
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
+	@mkdir -p $(BUILD)/generated
+	protoc-c --c_out=$(BUILD)/generated $<
+
+$(BUILD)/libdecode.a: $(call objects,$(BUILD)/generated/decode/export/pprof.pb-c.c)
+$(call objects,decode/export/pprof.c) tidy/decode/export/pprof.c: \
+    $(BUILD)/generated/decode/export/pprof.pb-c.h
+
+setup-tests: setup-export-tests
+
+setup-export-tests:
+	@./install-packages tests/oracle/packages.txt
