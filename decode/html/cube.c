@@ -80,7 +80,7 @@ void cube_weigh(struct cube *cube, struct placed_samples *samples)
                 (uint64_t *)cube->entry_sums->data);
 }
 
-void cube_fold(struct cube *cube, uint64_t budget_cells)
+uint64_t cube_fold(struct cube *cube, uint64_t budget_cells)
 {
     if (!cube->folding)
         cube->folding = folding_new(cube->labels, cube->paths, (const uint64_t *)cube->places->data,
@@ -89,6 +89,7 @@ void cube_fold(struct cube *cube, uint64_t budget_cells)
     g_free(cube->cell_rows);
     cube->cell_rows = g_new0(uint32_t, (size_t)cube->folding->nodes.ends->len * cube->bucket_count);
     g_array_set_size(cube->cell_sums, 0);
+    return cube->folding->cost_cells;
 }
 
 static uint32_t *cell_row(const struct cube *cube, uint32_t node, uint32_t bucket)

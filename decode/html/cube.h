@@ -43,8 +43,8 @@ struct cube *cube_new(const struct labels *labels, const struct paths *paths,
                       const struct metric_list *metrics, uint32_t bucket_count,
                       uint64_t usual_weight);
 void cube_weigh(struct cube *cube, struct placed_samples *samples);
-/* Empties the buckets, and folds as little as the budget allows. May be called again. */
-void cube_fold(struct cube *cube, uint64_t budget_cells);
+/* Empties the buckets, folds as little as the budget allows, and returns what is spent of it. */
+uint64_t cube_fold(struct cube *cube, uint64_t budget_cells);
 void cube_fill(struct cube *cube, struct placed_samples *samples);
 /* Appends the cube's columns, which cube.js reads, and returns their description. */
 struct json_object *cube_pack(const struct cube *cube, struct packing *packing);

@@ -11,6 +11,7 @@
 
 struct entry {
     uint32_t number, owner, tail;
+    uint32_t heavy_tail; /* The part of it that might stay. */
     enum mode mode;
     uint64_t samples, weight;
 };
@@ -21,6 +22,11 @@ struct branch {
     uint32_t node; /* Its own, or that of the last ancestor that stays. */
     bool is_met, stays;
 };
+
+static uint32_t parent_of(const struct folding *folding, uint32_t path)
+{
+    return paths_end(folding->paths, path).parent;
+}
 
 struct folding *folding_new(const struct labels *labels, const struct paths *paths,
                             const uint64_t *places, const uint64_t *sums, uint32_t entry_count)
@@ -35,6 +41,8 @@ struct folding *folding_new(const struct labels *labels, const struct paths *pat
         .paths = paths,
         .entries = g_new(struct entry, entry_count),
         .entry_count = entry_count,
+        .path_weights = g_new0(uint64_t, path_count),
+        .heavy_paths = g_new0(uint32_t, path_count),
         .branches = g_new0(struct branch, path_count),
         .met = g_new(uint32_t, path_count),
         .node_cells = growing_array_new(),
@@ -49,15 +57,12 @@ struct folding *folding_new(const struct labels *labels, const struct paths *pat
         const enum mode mode = labels_mode(labels, paths_end(paths, tail).label);
 
         folding->entries[starts[owner]++] =
-            (struct entry){i + 1, owner, tail, mode, sums[2 * i], sums[2 * i + 1]};
-        folding->total_weight += sums[2 * i + 1];
+            (struct entry){i + 1, owner, tail, tail, mode, sums[2 * i], sums[2 * i + 1]};
+        folding->path_weights[tail] += sums[2 * i + 1];
     }
+    for (uint32_t path = path_count - 1; path > PATH_ROOT; path--)
+        folding->path_weights[parent_of(folding, path)] += folding->path_weights[path];
     return folding;
-}
-
-static uint32_t parent_of(const struct folding *folding, uint32_t path)
-{
-    return paths_end(folding->paths, path).parent;
 }
 
 /* Adds to `met` the tail and those of its ancestors that are new, parents first. */
@@ -82,8 +87,8 @@ static void weigh_branches(struct folding *folding, const struct entry *first,
         branches[folding->met[--folding->met_count]] = (struct branch){0};
     branches[PATH_ROOT] = (struct branch){0};
     for (const struct entry *entry = first; entry < end; entry++) {
-        meet(folding, entry->tail);
-        branches[entry->tail].weight += entry->weight;
+        meet(folding, entry->heavy_tail);
+        branches[entry->heavy_tail].weight += entry->weight;
     }
     for (uint32_t i = folding->met_count; i-- > 0;)
         branches[parent_of(folding, folding->met[i])].weight += branches[folding->met[i]].weight;
@@ -99,10 +104,11 @@ static void settle(struct folding *folding, struct branch *branch, const struct 
 
 static void place_entry(struct folding *folding, const struct entry *entry)
 {
-    const struct branch *branch = &folding->branches[entry->tail];
+    const struct branch *branch = &folding->branches[entry->heavy_tail];
     const uint32_t node =
-        branch->stays ? branch->node
-                      : paths_extend(&folding->nodes, branch->node, labels_rest(entry->mode));
+        branch->stays && entry->heavy_tail == entry->tail
+            ? branch->node
+            : paths_extend(&folding->nodes, branch->node, labels_rest(entry->mode));
     uint32_t *cells = growing_slot(folding->node_cells, node);
     const uint32_t more = MIN(entry->samples, folding->bucket_count - *cells);
 
@@ -130,6 +136,17 @@ static void place_owner(struct folding *folding, const struct entry *first, cons
         place_entry(folding, entry);
 }
 
+/* What is light over all owners is so for each, and need not be walked. */
+static void cut_light_tails(struct folding *folding)
+{
+    for (uint32_t path = 1; path < folding->paths->ends->len; path++)
+        folding->heavy_paths[path] = folding->path_weights[path] >= folding->least_weight
+                                         ? path
+                                         : folding->heavy_paths[parent_of(folding, path)];
+    for (uint32_t i = 0; i < folding->entry_count; i++)
+        folding->entries[i].heavy_tail = folding->heavy_paths[folding->entries[i].tail];
+}
+
 /* Gives up as soon as the budget is spent. */
 static bool try_weight(struct folding *folding, uint64_t least_weight, uint64_t budget_cells)
 {
@@ -140,12 +157,16 @@ static bool try_weight(struct folding *folding, uint64_t least_weight, uint64_t 
     g_array_set_size(folding->node_cells, 0);
     folding->cost_cells = 0;
     folding->least_weight = least_weight;
+    cut_light_tails(folding);
     for (const struct entry *first = folding->entries, *end = first; first < last; first = end) {
         while (end < last && end->owner == first->owner)
             end++;
+
+        const uint64_t node_count = folding->nodes.ends->len;
+
         place_owner(folding, first, end);
-        if (folding->cost_cells + (uint64_t)NODE_COST_CELLS * folding->nodes.ends->len >
-            budget_cells)
+        folding->cost_cells += NODE_COST_CELLS * (folding->nodes.ends->len - node_count);
+        if (folding->cost_cells > budget_cells)
             return false;
     }
     return true;
@@ -153,7 +174,9 @@ static bool try_weight(struct folding *folding, uint64_t least_weight, uint64_t 
 
 static uint64_t weight_at(const struct folding *folding, uint32_t step)
 {
-    return step ? (uint64_t)((double)folding->total_weight * exp2(-(step / STEPS_PER_HALVING))) + 1
+    return step ? (uint64_t)((double)folding->path_weights[PATH_ROOT] *
+                             exp2(-(step / STEPS_PER_HALVING))) +
+                      1
                 : UINT64_MAX;
 }
 
@@ -163,7 +186,8 @@ void folding_fit(struct folding *folding, uint32_t bucket_count, uint64_t budget
     uint32_t too_fine = LADDER_STEPS + 1;
 
     folding->bucket_count = bucket_count;
-    if (try_weight(folding, 0, budget_cells))
+    if (folding->entry_count <= budget_cells / NODE_COST_CELLS &&
+        try_weight(folding, 0, budget_cells))
         return;
     while (too_fine - fitting > 1) {
         const uint32_t step = (fitting + too_fine) / 2;
@@ -183,6 +207,8 @@ void folding_free(struct folding *folding)
     paths_clear(&folding->nodes);
     g_free(folding->node_of_entry);
     g_free(folding->entries);
+    g_free(folding->path_weights);
+    g_free(folding->heavy_paths);
     g_free(folding->branches);
     g_free(folding->met);
     g_array_unref(folding->node_cells);

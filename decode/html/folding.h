@@ -12,6 +12,7 @@ struct folding {
     /* Set by folding_fit(). */
     struct paths nodes;
     uint32_t *node_of_entry; /* Entries count from 1. */
+    uint64_t cost_cells;     /* Of the budget. */
     uint64_t least_weight;   /* Lighter branches are folded. */
 
     /* Private. */
@@ -19,12 +20,12 @@ struct folding {
     const struct paths *paths;
     struct entry *entries; /* In order of their owners. */
     uint32_t entry_count;
-    uint64_t total_weight;
+    uint64_t *path_weights;  /* Over all owners. */
+    uint32_t *heavy_paths;   /* By path: its longest start that might stay. */
     struct branch *branches; /* By path. */
     uint32_t *met, met_count;
     GArray *node_cells;
     uint32_t bucket_count;
-    uint64_t cost_cells;
 };
 
 /* An entry is a place, and two sums: its samples and its weight. Borrows labels and paths. */

@@ -34,14 +34,17 @@ void labels_clear(struct labels *labels)
 
 void paths_init(struct paths *paths)
 {
-    *paths = (struct paths){.ends = g_array_new(FALSE, TRUE, sizeof(struct path_end))};
+    *paths = (struct paths){.ends = g_array_new(FALSE, TRUE, sizeof(struct path_end)),
+                            .first_children = growing_array_new()};
     g_array_set_size(paths->ends, 1);
 }
 
 uint32_t paths_extend(struct paths *paths, uint32_t parent, uint32_t label)
 {
-    uint32_t *slot = u64map_slot(&paths->children, u64map_pair(parent, label));
+    uint32_t *slot = growing_slot(paths->first_children, parent);
 
+    if (*slot && paths_end(paths, *slot).label != label)
+        slot = u64map_slot(&paths->other_children, u64map_pair(parent, label));
     if (!*slot) {
         *slot = paths->ends->len;
         g_array_append_vals(paths->ends, &(struct path_end){parent, label}, 1);
@@ -52,5 +55,6 @@ uint32_t paths_extend(struct paths *paths, uint32_t parent, uint32_t label)
 void paths_clear(struct paths *paths)
 {
     g_clear_pointer(&paths->ends, g_array_unref);
-    u64map_clear(&paths->children);
+    g_clear_pointer(&paths->first_children, g_array_unref);
+    u64map_clear(&paths->other_children);
 }

@@ -53,7 +53,10 @@ struct path_end {
 
 struct paths {
     GArray *ends; /* struct path_end, by path */
-    struct u64map children;
+
+    /* Most frames have one callee, which then needs no place in the map. */
+    GArray *first_children;
+    struct u64map other_children;
 };
 
 void paths_init(struct paths *paths);

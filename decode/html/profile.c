@@ -13,7 +13,7 @@
 #define FEWER_BUCKETS    128U
 #define COMPARED_BUCKETS 32U
 
-#define USUAL_CELL_BYTES 1.2 /* After compression. */
+#define USUAL_CELL_BYTES 0.85 /* After compression. */
 #define MOST_ATTEMPTS    4
 
 static const struct cube_plan {
@@ -206,15 +206,20 @@ static GString *pack(struct profile *profile, struct json_object *summaries)
     return packed;
 }
 
-static void fold_cubes(struct profile *profile, double budget_cells)
+/* Stacks come last, and get what the others leave. */
+static void fold_cubes(struct profile *profile, uint64_t budget_cells)
 {
+    uint32_t count = 0;
     uint32_t parts = 0;
 
-    for (enum cube_kind kind = 0; kind < CUBE_KINDS && profile->cubes[kind]; kind++)
-        parts += plans[kind].budget_parts;
-    for (enum cube_kind kind = 0; kind < CUBE_KINDS && profile->cubes[kind]; kind++)
-        cube_fold(profile->cubes[kind],
-                  (uint64_t)(budget_cells * plans[kind].budget_parts / parts));
+    for (; count < CUBE_KINDS && profile->cubes[count]; count++)
+        parts += plans[count].budget_parts;
+    for (uint32_t kind = count; kind-- > 0; parts -= plans[kind].budget_parts) {
+        const uint64_t spent =
+            cube_fold(profile->cubes[kind], budget_cells * plans[kind].budget_parts / parts);
+
+        budget_cells -= MIN(spent, budget_cells);
+    }
 }
 
 GString *profile_pack(struct profile *profile, size_t budget_bytes)
@@ -227,7 +232,7 @@ GString *profile_pack(struct profile *profile, size_t budget_bytes)
         describe_side(&profile->sides[i], json_push_object(summaries));
     /* Uneven periods and long names take more room, and only compression tells how much. */
     for (int attempt = 1;; attempt++) {
-        fold_cubes(profile, budget_cells);
+        fold_cubes(profile, (uint64_t)budget_cells);
         scan(profile, cube_fill);
 
         GString *packed = pack(profile, summaries);

@@ -152,7 +152,7 @@ class Comparer {
         byId("flame-note").textContent = (!missing ? "" :
             `Frames that ${fate} make up ${formatShare(missing)} of the ${other.toLowerCase()} ` +
             `profile. Choose “${other} profile” to see them. `) +
-            cube.foldingNote(weights, "stacks", "are folded into [rare] under their callers");
+            cube.foldingNote(weights, FOLDED_FRAMES);
     }
 
     showFunctions(changes) {
@@ -168,8 +168,9 @@ class Comparer {
             numberColumn("New", formatShare, node => changes.share(NEW, node)),
             {title: "Relative", cell: node => changes.verdict(node), className: "number"},
             ...codeColumns(cube, "Function", label => this.flame.find(label)),
+            ...ownerColumns(cube),
         ], rows, "None changed by more than noise.");
         byId("functions-note").textContent =
-            cube.foldingNote(changes.weights[this.shownSide], "rows", "are left out");
+            cube.foldingNote(changes.weights[this.shownSide], FOLDED_ROWS);
     }
 }

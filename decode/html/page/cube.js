@@ -165,6 +165,22 @@ class Cube {
             this.eachCell(child, filter, visit);
     }
 
+    /** Moves the sums of all leaves that have one label to the first of them. */
+    mergeLeaves(sums) {
+        const firsts = new Map();
+
+        for (const node of this.nodesWhere(label => label.isCode)) {
+            const first = firsts.get(this.labels[node]);
+
+            if (first) {
+                sums[first] += sums[node];
+                sums[node] = 0;
+            } else {
+                firsts.set(this.labels[node], node);
+            }
+        }
+    }
+
     nodesWhere(wants) {
         const nodes = [];
 
@@ -176,18 +192,24 @@ class Cube {
     }
 
     /** Says how much of `weights` was folded, or nothing if none was. */
-    foldingNote(weights, things, fate) {
+    foldingNote(weights, explain) {
         const rests = this.nodesWhere(label => label.isRest);
         const folded = ratio(d3.sum(rests, node => weights[node]), weights[ROOT]);
 
         this.wholeWeight ??= d3.sum(this.values[WEIGHT]);
-        return !folded ? "" :
-            `To keep this page small, ${things} under ` +
-            `${d3.format(".2~p")(Math.min(1, this.foldedBelow / this.wholeWeight))} of the ` +
-            `whole ${fate}. They make up ${formatShare(folded)} here. For more detail, export ` +
-            "less, with --time or --domain.";
+
+        const least = d3.format(".2~p")(Math.min(1, this.foldedBelow / this.wholeWeight));
+
+        return !folded ? "" : `To keep this page small, ${explain(least, formatShare(folded))} ` +
+                              "An export of fewer domains or less time keeps more.";
     }
 }
+
+const FOLDED_FRAMES = (least, share) =>
+    `frames under ${least} of the whole are folded into [rare] under their callers. ` +
+    `${share} of this graph ends in one. The frames that remain have exact totals.`;
+const FOLDED_ROWS = (least, share) =>
+    `a task's rows under ${least} of the whole are left out: ${share} in all here.`;
 
 async function unpackProfile(text) {
     const stream = new Blob([fromBase64(text)]).stream()

@@ -16,6 +16,10 @@ class Explorer {
             onclick: () => this.change({modes: this.filter.modes.with(mode, !this.filter.modes[mode])}),
         }));
         byId("modes").append(...this.modeButtons);
+        offerChoices(byId("merging"), "apart", choice => {
+            this.mergesTasks = choice === "merged";
+            this.showFunctions();
+        });
     }
 
     get side() {
@@ -141,7 +145,7 @@ class Explorer {
     showFlame() {
         const cube = this.profile.cubes.stacks;
         const [samples, weights] = [SAMPLES, WEIGHT].map(metric => cube.sum(metric, this.filter));
-        const time = node => this.side.isTimer ? `, ${d3.format(".3~s")(weights[node] / 1e9)}s` : "";
+        const time = node => this.side.isTimer ? `, ${d3.format(",.3~f")(weights[node] / 1e9)} s` : "";
 
         this.flame.show({
             cube,
@@ -154,8 +158,7 @@ class Explorer {
                 frame.dataset.kind = isCode || isRest ? MODES[mode] : "owner";
             },
         });
-        byId("flame-note").textContent = cube.foldingNote(
-            weights, "stacks", "are folded into [rare] under their callers, and totals stay exact");
+        byId("flame-note").textContent = cube.foldingNote(weights, FOLDED_FRAMES);
     }
 
     showDomains() {
@@ -188,24 +191,37 @@ class Explorer {
     }
 
     /** Shows a cube's code, heaviest first. */
-    showRanking(id, nameTitle, shareTitle, moreColumns, onChoice) {
+    showRanking(id, {shareTitle, columns, isMerged}) {
         const cube = this.profile.cubes[id];
         const [samples, weights] = [SAMPLES, WEIGHT].map(metric => cube.sum(metric, this.filter));
+        const note = cube.foldingNote(weights, FOLDED_ROWS);
+
+        if (isMerged)
+            [samples, weights].forEach(sums => cube.mergeLeaves(sums));
+
         const rows = cube.nodesWhere((label, node) => label.isCode && samples[node] > 0)
             .sort((a, b) => weights[b] - weights[a] || samples[b] - samples[a]);
+        const length = node => ratio(weights[node], weights[rows[0]]);
 
         showTable(id, [
-            numberColumn(shareTitle, formatShare, node => ratio(weights[node], weights[ROOT])),
-            barColumn(node => [[MODES[cube.labels[node].mode], ratio(weights[node], weights[rows[0]])]]),
+            numberColumn(note && isMerged ? "At least" : shareTitle, formatShare,
+                         node => ratio(weights[node], weights[ROOT])),
+            barColumn(node => [[MODES[cube.labels[node].mode], length(node)]]),
             numberColumn("Samples", formatCount, node => samples[node]),
-            ...moreColumns,
-            ...codeColumns(cube, nameTitle, onChoice),
+            ...columns,
+            ...(isMerged ? [] : ownerColumns(cube)),
         ], rows);
-        byId(`${id}-note`).textContent = cube.foldingNote(weights, "rows", "are left out");
+        byId(`${id}-note`).textContent = note;
     }
 
     showFunctions() {
-        this.showRanking("functions", "Function", "Own share", [], label => this.flame.find(label));
+        const cube = this.profile.cubes.functions;
+
+        this.showRanking("functions", {
+            shareTitle: "Own share",
+            columns: codeColumns(cube, "Function", label => this.flame.find(label)),
+            isMerged: this.mergesTasks,
+        });
     }
 
     showIbs() {
@@ -219,7 +235,10 @@ class Explorer {
         });
         const ranges = this.side.latencyRanges;
 
-        this.showRanking("instructions", "Instruction", rank.name, columns);
+        this.showRanking("instructions", {
+            shareTitle: rank.name,
+            columns: [...columns, ...codeColumns(instructions, "Instruction")],
+        });
         byId("latencies-title").textContent =
             sources ? "Latency of loads that missed L1" : "Latency of fetches";
         this.showHistogram("latencies", latencies, "Cycles", ranges,

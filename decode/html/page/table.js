@@ -43,6 +43,11 @@ function codeColumns(cube, title, onChoice) {
         {title, cell: node => name(cube.labels[node])},
         {title: "Mode", cell: node => element("span", {className: "key", kind: mode(node)}, mode(node))},
         {title: "Image", cell: node => fileName(cube.labels[node].detail)},
+    ];
+}
+
+function ownerColumns(cube) {
+    return [
         {title: "Task", cell: node => cube.member(node).name},
         {title: "Domain", cell: node => ownerTitle(cube.group(node))},
     ];
