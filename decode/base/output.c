@@ -6,22 +6,12 @@
 #include "decode/base/ticker.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-
-/* What goes into a pipe may well end up on the terminal. */
-static bool may_reach_terminal(FILE *stream)
-{
-    struct stat status;
-
-    return fstat(fileno(stream), &status) == 0 && !S_ISREG(status.st_mode);
-}
 
 struct output *output_open(FILE *stream)
 {
     struct output *output = g_new0(struct output, 1);
 
-    if (may_reach_terminal(stream))
-        ticker_stop();
+    ticker_give_way_to(stream);
 
     FILE *pager = stream == stdout ? pager_open() : NULL;
 

@@ -5,8 +5,8 @@
 #include "decode/base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define DELAY_US  G_USEC_PER_SEC
 #define PERIOD_US (G_USEC_PER_SEC / 4)
@@ -116,4 +116,12 @@ void ticker_stop(void)
     g_cond_signal(&ticker.stopped);
     g_mutex_unlock(&ticker.lock);
     g_thread_join(g_steal_pointer(&ticker.thread));
+}
+
+void ticker_give_way_to(FILE *stream)
+{
+    struct stat status;
+
+    if (fstat(fileno(stream), &status) == 0 && !S_ISREG(status.st_mode))
+        ticker_stop();
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #define TICKER_NO_TOTAL UINT64_MAX
 
@@ -20,3 +21,5 @@ void ticker_show(void);
 
 /* Erases the line for good. Harmless if no ticker runs. */
 void ticker_stop(void);
+/* Stops, unless `stream` is a plain file: what goes into a pipe may well reach the terminal. */
+void ticker_give_way_to(FILE *stream);

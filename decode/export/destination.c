@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/export/destination.h"
 
+#include "decode/base/ticker.h"
 #include "decode/recording/format.h"
 
 #include <errno.h>
@@ -88,6 +89,7 @@ bool destination_open(struct destination *destination, const char *name, unsigne
     destination->stream = is_stdout ? fdopen(dup(STDOUT_FILENO), "w") : fopen(name, "we");
     if (!destination->stream)
         return cannot_write(destination, error);
+    ticker_give_way_to(destination->stream);
     if ((needs & DESTINATION_BINARY) && isatty(fileno(destination->stream)))
         return misuse(error, "this format is binary, and %s is a terminal; name a file with -o",
                       destination->name);
