@@ -7,6 +7,7 @@ int main(int argc, const char **argv)
     static const struct command commands[] = {
         {"doctor", "say what this host can do, and how to get what it lacks", run_in_agent},
         {"record", "sample this Xen host into a recording", run_in_agent},
+        {"pause", "keep the sampler out of Xen while a command runs", run_in_agent},
         {"top", "browse domains, tasks and functions, live or in a recording", run_top},
         {"report", "sum a recording by domain, task, function or other keys", run_report},
         {"script", "print a recording's samples one by one", run_script},
