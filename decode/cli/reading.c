@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/cli/reading.h"
 
+#include "decode/recording/merge.h"
 #include "decode/recording/writer.h"
+#include "decode/report/view.h"
 
 #include <signal.h>
 
@@ -27,19 +29,38 @@ static void add_filter_options(struct filter_request *request, struct poptOption
     }
 }
 
-static bool parse_format(const char *name, bool offers_csv, enum output_format *format,
-                         GError **error)
+static const char *list_formats(const struct reading *reading, bool offers_csv)
+{
+    return reading->offers_html ? "text, json, csv or html"
+           : offers_csv         ? "text, json or csv"
+                                : "text or json";
+}
+
+static bool parse_format(struct reading *reading, const char *name, bool offers_csv, GError **error)
 {
     if (!name || g_ascii_strcasecmp(name, "text") == 0)
-        *format = OUTPUT_TEXT;
+        reading->format = OUTPUT_TEXT;
     else if (g_ascii_strcasecmp(name, "json") == 0)
-        *format = OUTPUT_JSON;
+        reading->format = OUTPUT_JSON;
     else if (g_ascii_strcasecmp(name, "csv") == 0 && offers_csv)
-        *format = OUTPUT_CSV;
+        reading->format = OUTPUT_CSV;
+    else if (g_ascii_strcasecmp(name, "html") == 0 && reading->offers_html)
+        reading->wants_html = true;
     else
-        return misuse(error, "--format takes %s, and not '%s'",
-                      offers_csv ? "text, json or csv" : "text or json", name);
+        return misuse(error, "--format takes %s, and not '%s'", list_formats(reading, offers_csv),
+                      name);
     return true;
+}
+
+static void add_paths(struct reading *reading, char **more)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    if (reading->paths)
+        g_strv_builder_addv(builder, (const char **)reading->paths);
+    g_strv_builder_addv(builder, (const char **)more);
+    g_strfreev(reading->paths);
+    reading->paths = g_strv_builder_end(builder);
 }
 
 static bool take_arguments(struct reading *reading, char **arguments, GError **error)
@@ -50,8 +71,12 @@ static bool take_arguments(struct reading *reading, char **arguments, GError **e
         *symbols = g_new0(char *, 2);
         **symbols = g_strdup(*arguments++);
     }
-    if (arguments[0])
+    /* A pattern after -i leaves all files but the first as arguments. */
+    if (arguments[0] && !reading->files_help && (!reading->paths || reading->takes_symbol))
         return misuse(error, "unexpected argument '%s'; name a recording with -i", arguments[0]);
+    if (arguments[0])
+        add_paths(reading, arguments);
+    reading->path = reading->paths ? g_strdup(reading->paths[0]) : NULL;
     if (!reading->takes_symbol)
         return true;
     if (!*symbols || g_strv_contains((const char *const *)*symbols, KEY_UNKNOWN_TEXT))
@@ -66,16 +91,18 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
     g_autofree char *format = NULL;
     g_autofree char *span = NULL;
     g_auto(GStrv) rest = NULL;
+    g_autofree char *format_help =
+        g_strconcat(list_formats(reading, offers_csv), " (default: text)", NULL);
     const struct poptOption shared[] = {
-        {"input", 'i', POPT_ARG_STRING, &reading->path, 0,
-         "the recording (default: " RECORDING_DEFAULT_PATH ")", "FILE"},
+        {"input", 'i', POPT_ARG_ARGV, &reading->paths, 0,
+         "a recording or a folder of them; may be repeated (default: " RECORDING_DEFAULT_PATH ")",
+         "FILE"},
         {"event", 'e', POPT_ARG_STRING, &reading->event_name, 0, "the event to show", "EVENT"},
         {"stdio", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
         POPT_TABLEEND,
     };
     const struct poptOption formats[] = {
-        {"format", 0, POPT_ARG_STRING, &format, 0,
-         offers_csv ? "text (default), json or csv" : "text (default) or json", "FORMAT"},
+        {"format", 0, POPT_ARG_STRING, &format, 0, format_help, "FORMAT"},
         POPT_TABLEEND,
     };
     const struct poptOption names[] = {
@@ -92,7 +119,8 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
         POPT_TABLEEND,
     };
     struct poptOption filters[1 + 2 * KEY_COUNT + 1] = {
-        {"time", 0, POPT_ARG_STRING, &span, 0, "seconds from the start; either may be left out",
+        {"time", 0, POPT_ARG_STRING, &span, 0,
+         "seconds from the start, or times such as 14:05 and -10m; either may be left out",
          "FROM,TO"},
     };
     const struct poptOption options[] = {
@@ -105,12 +133,13 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
     };
 
     add_filter_options(&reading->request, &filters[1]);
-    if (!command_parse_options(argc, argv, options, reading->takes_symbol ? "SYMBOL" : NULL, &rest,
+    if (!command_parse_options(argc, argv, options,
+                               reading->takes_symbol ? "SYMBOL" : reading->files_help, &rest,
                                error))
         return false;
     if (!take_arguments(reading, rest, error))
         return false;
-    return parse_format(format, offers_csv, &reading->format, error) &&
+    return parse_format(reading, format, offers_csv, error) &&
            filter_parse_time(&reading->request, span, error);
 }
 
@@ -132,10 +161,18 @@ static bool look_up_names(struct reading *reading, GError **error)
 
 bool reading_open(struct reading *reading, bool with_stacks, GError **error)
 {
+    const char *const one_path[] = {reading->path ? reading->path : RECORDING_DEFAULT_PATH, NULL};
+    const struct merge_request request = {
+        .paths = reading->paths ? (const char *const *)reading->paths : one_path,
+        .with_stacks = with_stacks,
+        .from_ns = reading->request.from_ns,
+        .span_ns = reading->request.span_ns,
+        .wall = &reading->request.wall,
+    };
+
     /* So that `domprof script | head` succeeds, under `set -o pipefail` too. */
     signal(SIGPIPE, SIG_IGN);
-    reading->recording =
-        recording_open(reading->path ? reading->path : RECORDING_DEFAULT_PATH, with_stacks, error);
+    reading->recording = merge_open(&request, error);
     if (!reading->recording)
         return false;
     if ((!reading->event_name || recording_find_event(reading->recording, reading->event_name,
@@ -149,6 +186,21 @@ bool reading_open(struct reading *reading, bool with_stacks, GError **error)
                        reading->recording->damage ? reading->recording->damage
                                                   : reading->recording->cut);
     return false;
+}
+
+bool reading_open_ibs(struct reading *reading, enum event_kind unit, bool with_stacks,
+                      GError **error)
+{
+    uint32_t first;
+
+    if (!reading_open(reading, with_stacks, error) ||
+        !view_find_event(reading->recording, unit, &first, error))
+        return false;
+    if (!reading->event_name)
+        reading->event_index = first;
+    return recording_event(reading->recording, reading->event_index)->kind == unit ||
+           failure(error, "'%s' is not an IBS %s event; leave -e out, or use `domprof report`",
+                   reading->event_name, unit == EVENT_IBS_OP ? "op" : "fetch");
 }
 
 bool reading_conclude(const struct reading *reading, GError **error)
@@ -175,5 +227,6 @@ void reading_clear(struct reading *reading)
     for (size_t i = 0; i < KEY_COUNT; i++)
         g_strfreev(reading->request.lists[i]);
     g_free(reading->event_name);
+    g_strfreev(reading->paths);
     g_free(reading->path);
 }

@@ -38,6 +38,7 @@ static bool parse_options(struct summing *summing, int argc, const char **argv,
     };
 
     summing->row_limit = NO_LIMIT;
+    summing->reading.files_help = "[FILE...]";
     if (!reading_parse_options(&summing->reading, argc, argv, shared, true, error))
         return false;
     for (char **list = key_lists; list && *list; list++) {
@@ -48,22 +49,6 @@ static bool parse_options(struct summing *summing, int argc, const char **argv,
         reading_want_key(&summing->reading, summing->keys.keys[i] - all_keys);
     return summing->row_limit >= 0 ||
            misuse(error, "--limit takes a number of rows, and not %d", summing->row_limit);
-}
-
-/* Without -e, the unit's first event is the one. */
-static bool open_ibs(struct reading *reading, enum event_kind unit, bool with_stacks,
-                     GError **error)
-{
-    uint32_t first;
-
-    if (!reading_open(reading, with_stacks, error) ||
-        !view_find_event(reading->recording, unit, &first, error))
-        return false;
-    if (!reading->event_name)
-        reading->event_index = first;
-    return recording_event(reading->recording, reading->event_index)->kind == unit ||
-           failure(error, "'%s' is not an IBS %s event; leave -e out, or use `domprof report`",
-                   reading->event_name, unit == EVENT_IBS_OP ? "op" : "fetch");
 }
 
 static bool list_metrics(enum view_kind kind, GError **error)
@@ -98,8 +83,9 @@ static bool print_view(struct summing *summing, const struct view_request *reque
 
     struct counters *counters =
         request->kind == VIEW_REPORT ? counters_build(recording, request->filter) : NULL;
-    const bool ok = print_page(&(struct page){recording, view->table, &rows, counters, note},
-                               request->format, error);
+    const struct page page = {recording, view->table, &rows,
+                              counters,  note,        request->kind == VIEW_REPORT};
+    const bool ok = print_page(&page, request->format, error);
 
     counters_free(counters);
     forest_free(rows.row_data);
@@ -151,8 +137,8 @@ static bool run_view(enum view_kind kind, int argc, const char **argv, GError **
         return list_metrics(kind, error);
     if (kind == VIEW_REPORT
             ? !reading_open(reading, with_children || with_tree, error)
-            : !open_ibs(reading, kind == VIEW_IBS_FETCH ? EVENT_IBS_FETCH : EVENT_IBS_OP,
-                        with_children || with_tree, error))
+            : !reading_open_ibs(reading, kind == VIEW_IBS_FETCH ? EVENT_IBS_FETCH : EVENT_IBS_OP,
+                                with_children || with_tree, error))
         return false;
 
     const struct view_request request = {
@@ -196,6 +182,22 @@ bool run_ibs(int argc, const char **argv, GError **error)
     return run_view(is_fetch ? VIEW_IBS_FETCH : VIEW_IBS_OP, argc - 1, arguments, error);
 }
 
+static bool passes_many_hosts(const struct reading *reading)
+{
+    const bool *rejects = reading->filter.rejects[COLUMN_CONTEXT];
+    const GPtrArray *hosts = reading->recording->context_hosts;
+    const char *host = NULL;
+
+    for (uint32_t id = 1; hosts && id < hosts->len; id++) {
+        if (rejects && rejects[id])
+            continue;
+        if (host && host != hosts->pdata[id])
+            return true;
+        host = hosts->pdata[id];
+    }
+    return false;
+}
+
 bool run_c2c(int argc, const char **argv, GError **error)
 {
     g_auto(Summing) summing = {0};
@@ -205,8 +207,10 @@ bool run_c2c(int argc, const char **argv, GError **error)
     reading_want_key(reading, KEY_SYM);
     if (!parse_options(&summing, argc, argv, "tell accesses apart by these keys too", no_options,
                        error) ||
-        !open_ibs(reading, EVENT_IBS_OP, false, error))
+        !reading_open_ibs(reading, EVENT_IBS_OP, false, error))
         return false;
+    if (passes_many_hosts(reading))
+        return failure(error, "hosts share no cache lines; choose one with --host");
 
     g_autoptr(Contention) contention =
         contention_build(reading->recording, reading->event_index, &reading->filter, &summing.keys);

@@ -23,6 +23,7 @@ struct batch_head {
 /* A zeroed batch is empty. */
 struct batch {
     struct batch_head head;
+    const struct host *host; /* Set by a reader: whose processor took the samples. */
     uint32_t capacity;
     uint64_t *columns[COLUMN_COUNT]; /* Only those that were asked for are meaningful. */
 };

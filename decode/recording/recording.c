@@ -6,12 +6,21 @@
 #include "decode/ibs/columns.h"
 #include "decode/ibs/meaning.h"
 #include "decode/recording/pack.h"
+#include "decode/recording/parts.h"
 #include "decode/recording/records.h"
 #include "decode/recording/source.h"
 
 #include <inttypes.h>
 
-#define MALFORMED "its contents make no sense"
+char *recording_damage_text(const char *path, uint64_t file_offset, const char *fault,
+                            bool ends_reading)
+{
+    return g_strdup_printf(
+        "%s: offset 0x%" PRIx64 ": a chunk is damaged (%s), so %s left out; copy the file again "
+        "from where it was recorded, or record anew",
+        path, file_offset, fault ? fault : "its contents make no sense",
+        ends_reading ? "everything from there on is" : "the samples of damaged chunks are");
+}
 
 /* The first damage is the one to tell, unless a later one ends the reading. */
 static void note_damage(struct recording *recording, uint64_t file_offset, const char *fault,
@@ -20,11 +29,7 @@ static void note_damage(struct recording *recording, uint64_t file_offset, const
     if (recording->damage && !ends_reading)
         return;
     g_free(recording->damage);
-    recording->damage = g_strdup_printf(
-        "%s: offset 0x%" PRIx64 ": a chunk is damaged (%s), so %s left out; copy the file again "
-        "from where it was recorded, or record anew",
-        recording->path, file_offset, fault,
-        ends_reading ? "everything from there on is" : "the samples of damaged chunks are");
+    recording->damage = recording_damage_text(recording->path, file_offset, fault, ends_reading);
 }
 
 static void note_cut(struct recording *recording)
@@ -81,11 +86,11 @@ static bool load_chunk(struct recording *recording, ZSTD_DCtx *zstd, uint64_t fi
     case CHUNK_RECORDS:
         if (load_records(recording, zstd, chunk->payload))
             return true;
-        note_damage(recording, file_offset, MALFORMED, true);
+        note_damage(recording, file_offset, NULL, true);
         return false;
     case CHUNK_SAMPLES:
         if (!index_samples(recording, file_offset, chunk->payload))
-            note_damage(recording, file_offset, MALFORMED, false);
+            note_damage(recording, file_offset, NULL, false);
         return true;
     case CHUNK_END:
         if (recording->events->len == 0)
@@ -98,11 +103,11 @@ static bool load_chunk(struct recording *recording, ZSTD_DCtx *zstd, uint64_t fi
     }
 }
 
-static void load_chunks(struct recording *recording, uint64_t file_offset)
+static void load_chunks(struct recording *recording, uint64_t file_offset, bool only_head)
 {
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
 
-    for (;;) {
+    while (!only_head || recording->events->len == 0) {
         const struct chunk chunk = source_chunk(recording->source, file_offset);
 
         if (!load_chunk(recording, zstd, file_offset, &chunk))
@@ -112,22 +117,30 @@ static void load_chunks(struct recording *recording, uint64_t file_offset)
     ZSTD_freeDCtx(zstd);
 }
 
-struct recording *recording_open(const char *path, bool with_stacks, GError **error)
+struct recording *recording_new(const char *path, bool with_stacks)
+{
+    struct recording *recording = g_new0(struct recording, 1);
+
+    recording->path = g_strdup(path);
+    recording->kept = name_set_new();
+    recording->chunks = g_array_new(FALSE, FALSE, sizeof(struct sample_chunk));
+    records_create_tables(recording, with_stacks);
+    return recording;
+}
+
+static struct recording *open_file(const char *path, uint64_t size_bytes, bool with_stacks,
+                                   bool only_head, GError **error)
 {
     struct source *source = source_open(path, error);
 
     if (!source)
         return NULL;
 
-    struct recording *recording = g_new0(struct recording, 1);
+    struct recording *recording = recording_new(path, with_stacks);
 
-    recording->path = g_strdup(path);
+    source_limit(source, size_bytes);
     recording->source = source;
-    recording->kept = name_set_new();
-    recording->codec = batch_codec_new();
-    recording->chunks = g_array_new(FALSE, FALSE, sizeof(struct sample_chunk));
-    records_create_tables(recording, with_stacks);
-    load_chunks(recording, sizeof(struct file_header));
+    load_chunks(recording, sizeof(struct file_header), only_head);
     if (recording->events->len > 0)
         return recording;
     (void)failure(error, "%s", recording->damage ? recording->damage : recording->cut);
@@ -135,12 +148,28 @@ struct recording *recording_open(const char *path, bool with_stacks, GError **er
     return NULL;
 }
 
+struct recording *recording_open(const char *path, bool with_stacks, GError **error)
+{
+    return open_file(path, UINT64_MAX, with_stacks, false, error);
+}
+
+struct recording *recording_open_head(const char *path, GError **error)
+{
+    return open_file(path, UINT64_MAX, false, true, error);
+}
+
+struct recording *recording_open_start(const char *path, uint64_t size_bytes, bool with_stacks,
+                                       GError **error)
+{
+    return open_file(path, size_bytes, with_stacks, false, error);
+}
+
 bool recording_read_on(struct recording *recording)
 {
-    if (!recording->cut || !source_grow(recording->source))
+    if (!recording->cut || recording->parts || !source_grow(recording->source))
         return false;
     g_clear_pointer(&recording->cut, g_free);
-    load_chunks(recording, recording->cut_offset);
+    load_chunks(recording, recording->cut_offset, false);
     return true;
 }
 
@@ -200,8 +229,26 @@ static bool read_stored(struct recording *recording, const struct sample_chunk *
             ids_are_defined(recording, columns, batch))
             return true;
     }
-    note_damage(recording, chunk->file_offset, stored.fault ? stored.fault : MALFORMED, false);
+    note_damage(recording, chunk->file_offset, stored.fault, false);
     return false;
+}
+
+static void derive(struct recording *recording, const struct part *part, enum event_kind kind,
+                   uint32_t columns, struct batch *batch)
+{
+    const uint32_t host_index = part ? part->host_index : 0;
+
+    if (!recording->deriver || recording->deriver_host_index != host_index) {
+        g_free(recording->deriver);
+        recording->deriver = ibs_deriver_new(batch->host);
+        recording->deriver_host_index = host_index;
+    }
+    ibs_derive(recording->deriver, kind, columns, batch);
+    for (uint32_t i = 0; part && columns & COLUMN_BIT(COLUMN_NODE) && i < batch->head.count; i++) {
+        uint64_t *range = &batch->columns[COLUMN_NODE][i];
+
+        *range += *range ? part->first_range : 0;
+    }
 }
 
 bool recording_read(struct recording *recording, const struct sample_chunk *chunk, uint32_t columns,
@@ -210,18 +257,21 @@ bool recording_read(struct recording *recording, const struct sample_chunk *chun
     const enum event_kind kind = recording_event(recording, chunk->head.event_index)->kind;
     const bool is_rewritten =
         recording->rewrite && columns & (COLUMN_BIT(COLUMN_LOCATION) | COLUMN_BIT(COLUMN_CALLER));
+    const struct part *part =
+        recording->parts ? parts_at(recording->parts, chunk->part_index) : NULL;
 
+    if (!recording->codec)
+        recording->codec = batch_codec_new();
+    batch->host = recording_host(recording, part ? part->host_index : 0);
     if (is_rewritten)
         columns |= COLUMN_BIT(COLUMN_CONTEXT) | COLUMN_BIT(COLUMN_LOCATION);
-    if (!read_stored(recording, chunk, columns | ibs_source_columns(kind, columns), batch))
+    if (!(part ? parts_read : read_stored)(recording, chunk,
+                                           columns | ibs_source_columns(kind, columns), batch))
         return false;
     if (is_rewritten)
         recording->rewrite(recording->rewrite_data, batch, columns & COLUMN_BIT(COLUMN_CALLER));
-    if (columns & COLUMNS_DERIVED) {
-        if (!recording->deriver)
-            recording->deriver = ibs_deriver_new(&recording->host);
-        ibs_derive(recording->deriver, kind, columns, batch);
-    }
+    if (columns & COLUMNS_DERIVED)
+        derive(recording, part, kind, columns, batch);
     return true;
 }
 
@@ -230,11 +280,68 @@ const char *recording_keep(struct recording *recording, const char *text)
     return name_set_keep(recording->kept, text);
 }
 
+uint32_t recording_file_count(const struct recording *recording)
+{
+    return recording->parts ? recording->parts->list->len : 1;
+}
+
+uint32_t recording_host_count(const struct recording *recording)
+{
+    return recording->hosts ? recording->hosts->len : 1;
+}
+
+const struct host *recording_host(const struct recording *recording, uint32_t index)
+{
+    return recording->hosts ? &g_array_index(recording->hosts, struct host, index)
+                            : &recording->host;
+}
+
+double recording_covered_ns(const struct recording *recording, uint64_t from_ns, uint64_t to_ns)
+{
+    const struct part whole = {.start_ns = recording->host.start_ns, .end_ns = recording->end_ns};
+    double covered_ns = 0;
+
+    for (uint32_t i = 0; i < recording_file_count(recording); i++) {
+        const struct part *part = recording->parts ? parts_at(recording->parts, i) : &whole;
+        const uint64_t start_ns = MAX(part->start_ns, from_ns);
+        const uint64_t end_ns = MIN(part->end_ns, to_ns);
+
+        covered_ns += end_ns > start_ns ? (double)(end_ns - start_ns) : 0;
+    }
+    return covered_ns;
+}
+
+double recording_sampled_ns(const struct recording *recording)
+{
+    const struct progress *progress = &recording->progress;
+
+    return recording->parts ? recording->sampled_ns
+                            : ((double)progress->time_ns - (double)recording->host.start_ns) *
+                                  progress->sampled_cpus;
+}
+
+char *recording_event_label(const struct recording *recording, uint32_t event_index)
+{
+    const struct event *event = recording_event(recording, event_index);
+
+    return event->options && *event->options
+               ? g_strconcat(event->name, "/", event->options, "/", NULL)
+               : g_strdup(event->name);
+}
+
 bool recording_find_event(const struct recording *recording, const char *name,
                           uint32_t *event_index, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
 
+    for (uint32_t i = 0; i < recording->events->len; i++) {
+        g_autofree char *label = recording_event_label(recording, i);
+
+        if (g_ascii_strcasecmp(label, name) == 0) {
+            *event_index = i;
+            return true;
+        }
+    }
     for (uint32_t i = 0; i < recording->events->len; i++) {
         const char *recorded = recording_event(recording, i)->name;
 
@@ -253,6 +360,9 @@ void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
+    parts_free(recording->parts);
+    g_clear_pointer(&recording->hosts, g_array_unref);
+    g_clear_pointer(&recording->context_hosts, g_ptr_array_unref);
     records_free_tables(recording);
     g_array_unref(recording->chunks);
     batch_codec_free(recording->codec);

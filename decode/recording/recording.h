@@ -15,9 +15,13 @@
 /* Readers follow no more callers than this from one sample. */
 #define RECORDING_MAX_CALLERS 4096U
 
+#define RECORDING_NO_WALL_CLOCK                                                                    \
+    "%s does not know the time of day; give --time in seconds from its start"
+
 struct recorded_domain {
     struct domain domain;
     const char *uuid; /* As text. */
+    const char *host; /* NULL unless the recording is merged. */
 };
 
 /* What debug information says of a location. No file holds this. */
@@ -29,6 +33,7 @@ struct location_line {
 struct sample_chunk {
     uint64_t file_offset;
     struct batch_head head;
+    uint32_t part_index; /* Which file of a merged recording. */
 };
 
 struct recording {
@@ -55,11 +60,20 @@ struct recording {
     char *cut;    /* A warning, or NULL. */
     char *damage; /* An error, or NULL. recording_read() may set it too. */
 
+    /* Zero unless the recording is merged from many files: see merge.h. */
+    bool has_many_hosts;
+    GPtrArray *context_hosts; /* The name of each context's host. */
+    uint64_t mixed_periods;   /* A bit for each event whose period differs between files. */
+
     /* Private. */
+    struct parts *parts;
+    GArray *hosts;
+    double sampled_ns;
     struct source *source;
     uint64_t cut_offset; /* Of the chunk that is cut. */
     struct batch_codec *codec;
     struct ibs_deriver *deriver; /* Made on first use. */
+    uint32_t deriver_host_index;
     GStringChunk *strings;
     GHashTable *kept;
     uint32_t *cpu_nodes;
@@ -70,6 +84,15 @@ struct recording {
 typedef struct recording Recording; /* For g_autoptr(). */
 
 struct recording *recording_open(const char *path, bool with_stacks, GError **error);
+
+/* For merging: an empty recording, one with only the host and events, and a file's first bytes. */
+struct recording *recording_new(const char *path, bool with_stacks);
+struct recording *recording_open_head(const char *path, GError **error);
+struct recording *recording_open_start(const char *path, uint64_t size_bytes, bool with_stacks,
+                                       GError **error);
+/* For g_free(). Without a `fault`, the chunk makes no sense. */
+char *recording_damage_text(const char *path, uint64_t file_offset, const char *fault,
+                            bool ends_reading);
 
 /*
  * Loads what a cut file has gained since, and returns whether it has grown. Ids count
@@ -93,6 +116,19 @@ uint32_t recording_id_count(const struct recording *recording, enum column_kind 
 /* A copy that lives as long as the recording. Accepts NULL. */
 const char *recording_keep(struct recording *recording, const char *text);
 
+uint32_t recording_file_count(const struct recording *recording);
+/* A host that changed its hardware or its Xen between files counts once for each. */
+uint32_t recording_host_count(const struct recording *recording);
+const struct host *recording_host(const struct recording *recording, uint32_t index);
+
+/* How much of a span lies within the files. Files that overlap each count. */
+double recording_covered_ns(const struct recording *recording, uint64_t from_ns, uint64_t to_ns);
+/* The time of all sampled CPUs together, up to the last progress. */
+double recording_sampled_ns(const struct recording *recording);
+
+/* The name, and any options between slashes; for g_free(). */
+char *recording_event_label(const struct recording *recording, uint32_t event_index);
+/* Takes a name or a label. */
 bool recording_find_event(const struct recording *recording, const char *name,
                           uint32_t *event_index, GError **error);
 

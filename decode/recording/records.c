@@ -169,7 +169,7 @@ static struct recorded_domain take_domain(struct recording *recording, struct wi
 
     memcpy(domain.uuid, uuid.next, uuid.end - uuid.next);
     domain.domid = wire_u32(record);
-    return (struct recorded_domain){domain, uuid_text(recording, domain.uuid)};
+    return (struct recorded_domain){.domain = domain, .uuid = uuid_text(recording, domain.uuid)};
 }
 
 static void parse_domain(struct recording *recording, struct wire_cursor *record)

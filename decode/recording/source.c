@@ -79,12 +79,19 @@ static bool check_file_header(const struct source *source, const char *path, GEr
     return true;
 }
 
-struct source *source_open(const char *path, GError **error)
+static struct source *new_source(const char *path)
 {
     struct source *source = g_new0(struct source, 1);
 
     source->path = g_strdup(path);
     source->payload = g_byte_array_sized_new(1);
+    return source;
+}
+
+struct source *source_open(const char *path, GError **error)
+{
+    struct source *source = new_source(path);
+
     if (open_plain_file(source, path, error) && check_file_header(source, path, error))
         return source;
     source_free(source);
@@ -94,6 +101,30 @@ struct source *source_open(const char *path, GError **error)
 uint64_t source_size_bytes(const struct source *source)
 {
     return source->size_bytes;
+}
+
+void source_limit(struct source *source, uint64_t size_bytes)
+{
+    source->size_bytes = MIN(source->size_bytes, size_bytes);
+}
+
+bool source_holds_nothing(const char *path)
+{
+    struct source *source = new_source(path);
+    struct file_header header;
+    bool holds_nothing = open_plain_file(source, path, NULL);
+
+    if (holds_nothing && source->size_bytes >= sizeof(header)) {
+        const enum chunk_state first = source_chunk(source, sizeof(header)).state;
+
+        /* A sound chunk gives away a recording whose magic is damaged. */
+        holds_nothing =
+            !read_exactly(source, &header, sizeof(header), 0) &&
+            (memcmp(header.magic, FORMAT_MAGIC, sizeof(header.magic)) == 0 ? first == CHUNK_CUT
+                                                                           : first != CHUNK_SOUND);
+    }
+    source_free(source);
+    return holds_nothing;
 }
 
 bool source_grow(struct source *source)

@@ -23,6 +23,10 @@ struct chunk {
 struct source *source_open(const char *path, GError **error);
 /* As it was on opening: a recording that is still being written reads as cut there. */
 uint64_t source_size_bytes(const struct source *source);
+/* Makes the file read as if it ended there. */
+void source_limit(struct source *source, uint64_t size_bytes);
+/* Whether a file can be read, and is no recording or one whose first chunk is yet to come. */
+bool source_holds_nothing(const char *path);
 /* Takes the size anew, and returns whether the file has grown. */
 bool source_grow(struct source *source);
 struct chunk source_chunk(struct source *source, uint64_t file_offset);

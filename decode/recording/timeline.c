@@ -4,6 +4,7 @@
 struct open_chunk {
     struct batch batch;
     uint64_t file_offset;
+    uint32_t part_index;
     uint32_t runs_left;
 };
 
@@ -19,6 +20,8 @@ static bool is_before(const struct run *a, const struct run *b)
 {
     if (a->time_ns != b->time_ns)
         return a->time_ns < b->time_ns;
+    if (a->chunk->part_index != b->chunk->part_index)
+        return a->chunk->part_index < b->chunk->part_index;
     if (a->chunk != b->chunk)
         return a->chunk->file_offset < b->chunk->file_offset;
     return a->index < b->index;
@@ -62,6 +65,7 @@ static void open_chunk(GArray *runs, struct recording *recording, const struct s
     struct open_chunk *chunk = g_new0(struct open_chunk, 1);
 
     chunk->file_offset = stored->file_offset;
+    chunk->part_index = stored->part_index;
     if (!recording_read(recording, stored, columns | COLUMN_BIT(COLUMN_TIME), &chunk->batch)) {
         close_chunk(chunk);
         return;

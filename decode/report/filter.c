@@ -17,6 +17,7 @@ struct choice {
     uint32_t id_count;
     bool *chosen;
     bool allows_absent;
+    const struct recording *peer;
 };
 
 /* Data addresses, with both ends included. */
@@ -44,19 +45,31 @@ static bool parse_seconds(char *text, uint64_t *ns)
     return true;
 }
 
+static bool parse_end(char *text, uint64_t *ns, struct wall_time *wall)
+{
+    return parse_seconds(text, ns) || wall_time_parse(text, wall);
+}
+
 bool filter_parse_time(struct filter_request *request, const char *text, GError **error)
 {
-    g_auto(GStrv) sides = g_strsplit(text ? text : ",", ",", -1);
+    /* "-10m" alone can only mean the last ten minutes. */
+    g_autofree char *both =
+        !text ? g_strdup(",")
+              : g_strconcat(text, *text == '-' && !strchr(text, ',') ? "," : "", NULL);
+    g_auto(GStrv) sides = g_strsplit(both, ",", -1);
+    struct wall_span *wall = &request->wall;
     uint64_t to_ns = UINT64_MAX;
 
     request->from_ns = 0;
-    if (g_strv_length(sides) != 2 || !parse_seconds(sides[0], &request->from_ns) ||
-        !parse_seconds(sides[1], &to_ns))
+    *wall = (struct wall_span){0};
+    if (g_strv_length(sides) != 2 || !parse_end(sides[0], &request->from_ns, &wall->from) ||
+        !parse_end(sides[1], &to_ns, &wall->to))
         return misuse(error,
-                      "--time takes FROM,TO in seconds from the start, such as '1.5,3', '10,' or "
-                      "',2', and not '%s'",
+                      "--time takes FROM,TO in seconds from the start or by the clock, such as "
+                      "'1.5,3', ',2', '14:00,14:05', '2026-03-01T14:00Z,' or '-10m,', and not '%s'",
                       text);
-    if (to_ns <= request->from_ns)
+    if (to_ns <= request->from_ns || (wall->from.kind == WALL_UNIX && wall->to.kind == WALL_UNIX &&
+                                      wall->to.ns <= wall->from.ns))
         return misuse(error, "--time %s is empty: TO must be later than FROM", text);
     request->span_ns = to_ns == UINT64_MAX ? UINT64_MAX : to_ns - request->from_ns;
     return true;
@@ -187,18 +200,30 @@ static bool refuse_word(const struct choice *choice, const char *word, GError **
                    choice->key->name, word, count ? list->str : "no samples");
 }
 
+static bool peer_has(const struct choice *choice, const char *word)
+{
+    if (!choice->peer)
+        return false;
+
+    const uint32_t id_count = recording_id_count(choice->peer, choice->key->column);
+    g_autofree bool *chosen = g_new0(bool, id_count);
+
+    return choose_word(&(struct choice){choice->peer, choice->key, id_count, chosen, false, NULL},
+                       word);
+}
+
 static bool choose_list(const struct choice *choice, const char *list, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(list, ",", -1);
 
     /* Names may hold commas and spaces, so the list is first tried as one name. */
-    if (choose_word(choice, list))
+    if (choose_word(choice, list) || peer_has(choice, list))
         return true;
     if (!words[0])
         return refuse_word(choice, list, error);
     for (char **word = words; *word; word++) {
         if (!choose_word(choice, *word) && !choose_word(choice, g_strstrip(*word)) &&
-            !choice->allows_absent)
+            !choice->allows_absent && !peer_has(choice, *word))
             return refuse_word(choice, *word, error);
     }
     return true;
@@ -273,6 +298,24 @@ uint32_t filter_select(const struct filter *filter, uint64_t facts, const struct
     return count;
 }
 
+static void judge_domains(struct filter *filter, const struct choice *choice)
+{
+    const struct recording *recording = choice->recording;
+    const enum key_index key = choice->key - all_keys;
+
+    if (key != KEY_DOMAIN && key != KEY_DOMID && key != KEY_UUID && key != KEY_HOST)
+        return;
+
+    g_autofree bool *chosen = g_new0(bool, recording->domains->len);
+
+    if (!filter->rejected_domains)
+        filter->rejected_domains = g_new0(bool, recording->domains->len);
+    for (uint32_t id = 0; id < choice->id_count; id++)
+        chosen[recording_context(recording, id)->domain_id] |= choice->chosen[id];
+    for (uint32_t id = 0; id < recording->domains->len; id++)
+        filter->rejected_domains[id] |= !chosen[id];
+}
+
 static bool add_key(struct filter *filter, const struct recording *recording, const struct key *key,
                     const struct filter_request *request, GError **error)
 {
@@ -282,8 +325,8 @@ static bool add_key(struct filter *filter, const struct recording *recording, co
     if (id_count == 0)
         return add_address_key(filter, key, lists, error);
 
-    const struct choice choice = {recording, key, id_count, g_new0(bool, id_count),
-                                  request->allows_absent};
+    const struct choice choice = {
+        recording, key, id_count, g_new0(bool, id_count), request->allows_absent, request->peer};
     bool ok = true;
 
     for (; ok && *lists; lists++)
@@ -293,8 +336,32 @@ static bool add_key(struct filter *filter, const struct recording *recording, co
     for (uint32_t id = 0; id < id_count; id++)
         filter->rejects[key->column][id] |= !choice.chosen[id];
     filter->columns |= COLUMN_BIT(key->column);
+    judge_domains(filter, &choice);
     g_free(choice.chosen);
     return ok;
+}
+
+static bool add_wall_span(struct filter *filter, const struct recording *recording,
+                          struct wall_span span, GError **error)
+{
+    const struct host *host = &recording->host;
+    const uint64_t end_unix_ns = host->start_unix_ns + (recording->end_ns - host->start_ns);
+
+    if (!host->start_unix_ns)
+        return failure(error, RECORDING_NO_WALL_CLOCK, recording->path);
+    wall_span_pick_day(&span, host->start_unix_ns, end_unix_ns);
+    if (span.from.ns > host->start_unix_ns)
+        filter->first_ns = host->start_ns + (span.from.ns - host->start_unix_ns);
+    if (span.to.kind != WALL_OPEN && span.to.ns <= end_unix_ns)
+        filter->last_ns = host->start_ns + (span.to.ns - host->start_unix_ns) - 1;
+    if (span.from.ns <= end_unix_ns && filter->first_ns <= filter->last_ns &&
+        (span.to.kind == WALL_OPEN || span.to.ns > host->start_unix_ns))
+        return true;
+
+    g_autofree char *message =
+        wall_span_miss_text(&span, recording->path, host->start_unix_ns, end_unix_ns);
+
+    return failure(error, "%s", message);
 }
 
 static bool add_time(struct filter *filter, const struct recording *recording,
@@ -310,6 +377,9 @@ static bool add_time(struct filter *filter, const struct recording *recording,
         filter->first_ns = start_ns + request->from_ns;
     if (request->span_ns <= duration_ns - request->from_ns)
         filter->last_ns = start_ns + request->from_ns + request->span_ns - 1;
+    if (!wall_span_is_open(&request->wall) &&
+        !add_wall_span(filter, recording, request->wall, error))
+        return false;
     if (filter->first_ns > 0 || filter->last_ns < UINT64_MAX)
         filter->columns |= COLUMN_BIT(COLUMN_TIME);
     return true;
@@ -328,6 +398,7 @@ bool filter_init(struct filter *filter, const struct recording *recording,
 
 void filter_clear(struct filter *filter)
 {
+    g_clear_pointer(&filter->rejected_domains, g_free);
     for (unsigned kind = 0; kind < COLUMN_COUNT; kind++)
         g_clear_pointer(&filter->rejects[kind], g_free);
     for (size_t i = 0; i < KEY_COUNT; i++)

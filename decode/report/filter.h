@@ -6,24 +6,28 @@
  */
 #pragma once
 
+#include "decode/recording/wall-span.h"
 #include "decode/report/key.h"
 
 /* The filters as typed. */
 struct filter_request {
-    char **lists[KEY_COUNT]; /* Comma lists, one for each use of the flag; or NULL. */
-    uint64_t from_ns;        /* From the start of the recording. */
-    uint64_t span_ns;        /* UINT64_MAX if the end is open. */
-    bool allows_absent;      /* A value that the recording lacks is then no error. */
+    char **lists[KEY_COUNT];      /* Comma lists, one for each use of the flag; or NULL. */
+    uint64_t from_ns;             /* From the start of the recording. */
+    uint64_t span_ns;             /* UINT64_MAX if the end is open. */
+    bool allows_absent;           /* A value that the recording lacks is then no error. */
+    const struct recording *peer; /* Or NULL. Nor is a value that this one has. */
+    struct wall_span wall;        /* The ends of the span that were given by the wall clock. */
 };
 
 struct filter {
     uint32_t columns; /* Those that filter_passes() looks at. */
     bool *rejects[COLUMN_COUNT];
     GArray *spans[KEY_COUNT]; /* For the keys of data addresses, which have no ids to judge. */
+    bool *rejected_domains;   /* By the keys that name domains and hosts; NULL without them. */
     uint64_t first_ns, last_ns;
 };
 
-/* Takes "FROM,TO" in seconds, with either side open; or NULL for all of the time. */
+/* Takes "FROM,TO", each in seconds, by the wall clock or open; or NULL for all of the time. */
 bool filter_parse_time(struct filter_request *request, const char *text, GError **error);
 
 /* Call filter_clear() whether or not this succeeds. */

@@ -229,14 +229,13 @@ void grouping_prefetch(const struct grouping *grouping, uint32_t row)
     __builtin_prefetch(&g_array_index(rows, struct parts, row - 1));
 }
 
-static struct dictionary *dictionary_at(const struct grouping *grouping, size_t key_place)
+struct dictionary *grouping_dictionary(const struct grouping *grouping, size_t key_place)
 {
     return grouping->steps[grouping->homes[key_place].step]
         .dictionaries[grouping->homes[key_place].place];
 }
 
-/* The number that the key's dictionary has for the row's value. */
-static uint32_t value_at(const struct grouping *grouping, uint32_t row, size_t key_place)
+uint32_t grouping_value_number(const struct grouping *grouping, uint32_t row, size_t key_place)
 {
     const struct step *home = &grouping->steps[grouping->homes[key_place].step];
     const size_t place = grouping->homes[key_place].place;
@@ -252,13 +251,13 @@ static uint32_t value_at(const struct grouping *grouping, uint32_t row, size_t k
 
 struct key_value grouping_value(const struct grouping *grouping, uint32_t row, size_t key_place)
 {
-    return dictionary_meaning(dictionary_at(grouping, key_place),
-                              value_at(grouping, row, key_place));
+    return dictionary_meaning(grouping_dictionary(grouping, key_place),
+                              grouping_value_number(grouping, row, key_place));
 }
 
 struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,
                                enum output_format format)
 {
-    return dictionary_spell(dictionary_at(grouping, key_place), value_at(grouping, row, key_place),
-                            format);
+    return dictionary_spell(grouping_dictionary(grouping, key_place),
+                            grouping_value_number(grouping, row, key_place), format);
 }

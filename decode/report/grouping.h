@@ -33,12 +33,15 @@ struct row_parts {
 bool grouping_has_location(const struct grouping *grouping);
 struct row_parts grouping_parts(const struct grouping *grouping, uint32_t row);
 uint32_t grouping_location_class(struct grouping *grouping, uint32_t location_id);
-/* Adds to a sealed grouping a row that it lacks. */
+/* Adds a row that the grouping lacks. No sample that is assigned later may be in a new row. */
 uint32_t grouping_add_row(struct grouping *grouping, struct row_parts parts);
 
 /* Starts the cache miss of a question about the row. */
 void grouping_prefetch(const struct grouping *grouping, uint32_t row);
 /* The row's value of the key at `key_place` in the list. */
 struct key_value grouping_value(const struct grouping *grouping, uint32_t row, size_t key_place);
+/* The same, as its number in the key's dictionary. */
+uint32_t grouping_value_number(const struct grouping *grouping, uint32_t row, size_t key_place);
+struct dictionary *grouping_dictionary(const struct grouping *grouping, size_t key_place);
 struct spelling grouping_spell(struct grouping *grouping, uint32_t row, size_t key_place,
                                enum output_format format);

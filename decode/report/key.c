@@ -42,12 +42,24 @@ static struct key_value cpu_value(const struct recording *recording, uint64_t cp
     return numbered(cpu < recording->host.cpu_count ? cpu : NUMBER_UNKNOWN);
 }
 
-static struct key_value domain_value(const struct recording *recording, uint64_t context)
+static struct key_value host_value(const struct recording *recording, uint64_t context)
 {
-    const struct recorded_domain *recorded = domain_of(recording, context);
+    const char *name =
+        recording->context_hosts ? recording->context_hosts->pdata[context] : recording->host.name;
+
+    return named(name && *name ? name : NULL);
+}
+
+struct key_value key_domain_name(const struct recorded_domain *recorded)
+{
     const char *name = recorded->domain.name;
 
     return named(name && *name ? name : recorded->uuid);
+}
+
+static struct key_value domain_value(const struct recording *recording, uint64_t context)
+{
+    return key_domain_name(domain_of(recording, context));
 }
 
 static struct key_value domid_value(const struct recording *recording, uint64_t context)
@@ -203,6 +215,7 @@ const struct key all_keys[KEY_COUNT] = {
                      COLUMN_LOCATION, srcline_value},
     [KEY_SYMOFF] = {"symoff", NULL, "instructions, such as main+0x1c", KEY_IS_PLACE,
                     COLUMN_LOCATION, symoff_value},
+    [KEY_HOST] = {"host", NULL, "hosts, by name", KEY_IS_NAME, COLUMN_CONTEXT, host_value},
     [KEY_MEM] = {"mem", NULL, "IBS: where data came from, such as L2,DRAM", KEY_IS_NAME,
                  COLUMN_LEVEL, mem_value},
     [KEY_TLB] = {"tlb", NULL, "IBS: the TLB that hit (L1, L2), or miss", KEY_IS_NAME, COLUMN_TLB,

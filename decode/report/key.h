@@ -28,8 +28,9 @@ enum key_index {
     KEY_DSO,
     KEY_SYM,
     KEY_SRCLINE,
-    KEY_SYMOFF, /* `script` leaves this one out, and prints the rest for IBS samples only. */
-    KEY_MEM,
+    KEY_SYMOFF, /* `script` leaves this one out, and the next unless there are many. */
+    KEY_HOST,
+    KEY_MEM, /* It prints the rest for IBS samples only. */
     KEY_TLB,
     KEY_PAGE,
     KEY_NODE,
@@ -65,6 +66,9 @@ struct key {
 
 extern const struct key all_keys[KEY_COUNT];
 extern const char *const mode_names[MODE_COUNT + 1]; /* Ends with NULL. */
+
+/* The value of the key `domain`. */
+struct key_value key_domain_name(const struct recorded_domain *recorded);
 
 struct key_list {
     const struct key *keys[KEY_COUNT];

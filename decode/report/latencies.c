@@ -84,7 +84,7 @@ uint64_t latencies_count(const struct latencies *latencies, uint32_t row, uint32
     return count;
 }
 
-double latencies_percentile(const struct latencies *latencies, uint32_t row, uint32_t percent)
+double latencies_percentile(const struct latencies *latencies, uint32_t row, double percent)
 {
     const uint64_t count = latencies_count(latencies, row, 0, LATENCY_MAX_CYCLES);
     uint64_t passed = 0;
@@ -93,7 +93,7 @@ double latencies_percentile(const struct latencies *latencies, uint32_t row, uin
         const struct rank *bin = &g_array_index(latencies->bins, struct rank, i - 1);
 
         passed += bin->item;
-        if (passed * 100 >= count * percent)
+        if ((double)passed * 100 >= (double)count * percent)
             return (uint32_t)bin->weight;
     }
     return NAN;

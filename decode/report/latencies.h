@@ -21,7 +21,7 @@ void latencies_seal(struct latencies *latencies, uint32_t row_count);
 uint64_t latencies_count(const struct latencies *latencies, uint32_t row, uint32_t low_cycles,
                          uint32_t high_cycles);
 /* The least latency that `percent` of the row's do not exceed, or NAN if it has none. */
-double latencies_percentile(const struct latencies *latencies, uint32_t row, uint32_t percent);
+double latencies_percentile(const struct latencies *latencies, uint32_t row, double percent);
 
 /* Accepts NULL. */
 void latencies_free(struct latencies *latencies);

@@ -3,12 +3,15 @@
 
 #include "decode/base/text.h"
 #include "decode/report/summary.h"
+#include "decode/report/waiting.h"
 
 static void print_preamble(struct output *output, const struct page *page)
 {
     summary_print_text(output, page->recording, page->table);
     if (page->note)
         output_printf(output, "# Note:     %s\n", page->note);
+    if (page->with_waiting)
+        waiting_print(output, page->recording, page->table->query.filter, OUTPUT_TEXT);
     if (page->counters)
         counters_print(output, page->counters, OUTPUT_TEXT);
 }
@@ -22,6 +25,8 @@ static void print_json(struct output *output, const struct page *page)
 
         output_printf(output, "\"note\":%s,\n", note);
     }
+    if (page->with_waiting)
+        waiting_print(output, page->recording, page->table->query.filter, OUTPUT_JSON);
     if (page->counters)
         counters_print(output, page->counters, OUTPUT_JSON);
     output_text(output, "\"rows\":");

@@ -11,6 +11,7 @@ struct page {
     const struct sheet *rows;
     const struct counters *counters; /* Or NULL, like the next. */
     const char *note;
+    bool with_waiting;
 };
 
 /* Prints on stdout. With CSV, all but the rows goes to stderr as text. */

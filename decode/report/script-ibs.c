@@ -78,7 +78,7 @@ void script_add_ibs(GString *out, const struct recording *recording,
     for (uint32_t i = 0; i < format_ibs_registers(unit); i++)
         registers[i] = batch->columns[COLUMN_IBS + i][index];
 
-    const struct ibs_sample sample = ibs_decode(ibs_host_traits(&recording->host), unit, registers);
+    const struct ibs_sample sample = ibs_decode(ibs_host_traits(batch->host), unit, registers);
 
     g_string_append(out, is_json ? "" : "\tibs:");
     add_keys(out, recording, dictionaries, batch, index, format);

@@ -55,8 +55,9 @@ static void add_value(struct script *script, const char *before, enum key_index 
 
 static void add_members(struct script *script, enum column_kind column, uint32_t id)
 {
-    for (enum key_index key = 0; key < KEY_SYMOFF; key++) {
-        if (all_keys[key].column != column)
+    for (enum key_index key = 0; key <= KEY_HOST; key++) {
+        if (all_keys[key].column != column || key == KEY_SYMOFF ||
+            (key == KEY_HOST && !script->recording->has_many_hosts))
             continue;
         g_string_append(script->text, ",\"");
         g_string_append(script->text, all_keys[key].name);
@@ -98,7 +99,9 @@ static bool is_known(const struct script *script, enum key_index key, uint32_t i
 
 static void add_context_text(struct script *script, uint32_t id)
 {
-    add_value(script, " ", KEY_DOMAIN, id);
+    if (script->recording->has_many_hosts)
+        add_value(script, " ", KEY_HOST, id);
+    add_value(script, script->recording->has_many_hosts ? ":" : " ", KEY_DOMAIN, id);
     add_value(script, "/", KEY_VCPU, id);
     add_value(script, " ", KEY_COMM, id);
     if (is_known(script, KEY_PID, id)) {

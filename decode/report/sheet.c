@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define TEXT_WIDTH        100U
+#define MAX_FIXED         1e12 /* Six decimals more would not fit 64 bits. */
 #define TEXT_GAP          2U
 #define MEASURED_ROWS     10000U /* The first rows set the widths of the labels. */
 #define PREFETCH_DISTANCE 8U
@@ -20,7 +21,7 @@ struct printer {
     size_t indent;
     char **titles; /* Of the numbers, escaped. */
     unsigned *number_widths;
-    size_t label_widths[KEY_COUNT];
+    size_t label_widths[SHEET_MAX_LABELS];
 };
 
 static struct spelling cell(const struct printer *printer, uint32_t row, size_t place)
@@ -42,8 +43,16 @@ static void print_number(const struct printer *printer, uint32_t row, size_t pla
         output_text(printer->output, absent[printer->format]);
     } else if (style == NUMBER_WHOLE) {
         output_fixed(printer->output, value < 0x1p64 ? (uint64_t)value : UINT64_MAX, 0, width);
+    } else if (printer->format != OUTPUT_TEXT && fabs(value) < MAX_FIXED) {
+        if (value < 0)
+            output_text(printer->output, "-");
+        output_fixed(printer->output, llrint(fabs(value) * 1e6), 6, 0);
     } else if (printer->format != OUTPUT_TEXT) {
-        output_fixed(printer->output, llrint(value * 1e6), 6, 0);
+        output_printf(printer->output, "%.0f", value);
+    } else if (style == NUMBER_CHANGE_PERCENT) {
+        output_printf(printer->output, "%+*.1f%%", (int)width - 1, value);
+    } else if (style == NUMBER_CHANGE || value >= MAX_FIXED) {
+        output_printf(printer->output, style == NUMBER_CHANGE ? "%+*.2f" : "%*.2f", width, value);
     } else {
         const bool is_share = printer->output->has_colour && place == 0 && style == NUMBER_PERCENT;
         const enum colour colour = is_share ? colour_of_percent(value) : COLOUR_NONE;
@@ -62,11 +71,11 @@ static size_t lay_out_numbers(struct printer *printer)
 
     for (size_t i = 0; i < printer->sheet->number_count; i++) {
         const struct number_column *column = &printer->sheet->numbers[i];
+        const bool is_bare = column->style == NUMBER_WHOLE || column->style == NUMBER_FRACTION;
         const size_t digits =
             snprintf(NULL, 0, "%.*f", column->style == NUMBER_WHOLE ? 0 : 2, column->widest);
 
-        printer->number_widths[i] =
-            MAX(text_width(printer->titles[i]), digits + (column->style == NUMBER_PERCENT));
+        printer->number_widths[i] = MAX(text_width(printer->titles[i]), digits + !is_bare);
         width += printer->number_widths[i] + TEXT_GAP;
     }
     return width;
@@ -131,7 +140,7 @@ static void print_text_head(struct printer *printer)
 {
     const struct sheet *sheet = printer->sheet;
     const size_t used = lay_out_numbers(printer);
-    struct spelling titles[KEY_COUNT];
+    struct spelling titles[SHEET_MAX_LABELS];
 
     lay_out_labels(printer, MAX(TEXT_WIDTH, used + LAST_COLUMN_WIDTH) - used);
     colour_begin(printer->output, COLOUR_HEADING);
@@ -152,7 +161,7 @@ static void print_text_head(struct printer *printer)
 static void print_text_row(const struct printer *printer, uint32_t row)
 {
     const size_t count = printer->sheet->label_count;
-    struct spelling cells[KEY_COUNT];
+    struct spelling cells[SHEET_MAX_LABELS];
 
     for (size_t i = 0; i < printer->sheet->number_count; i++) {
         output_spaces(printer->output, i ? TEXT_GAP : printer->indent);

@@ -5,10 +5,14 @@
 #include "decode/base/output.h"
 #include "decode/report/dictionary.h"
 
+#define SHEET_MAX_LABELS (KEY_COUNT + 2)
+
 enum number_style {
     NUMBER_WHOLE,
     NUMBER_PERCENT,
     NUMBER_FRACTION,
+    NUMBER_CHANGE, /* Only this and the next may be negative. Text shows their sign. */
+    NUMBER_CHANGE_PERCENT,
 };
 
 struct number_column {
@@ -23,7 +27,7 @@ struct sheet {
     const uint32_t *rows; /* In the order of printing. */
 
     size_t label_count;
-    const char *labels[KEY_COUNT];
+    const char *labels[SHEET_MAX_LABELS];
     struct spelling (*label)(const void *data, uint32_t row, size_t place,
                              enum output_format format);
 

@@ -33,7 +33,7 @@ void stack_list_add(struct stack_list *list, const struct batch *batch, const ui
 
 /*
  * Gives each stack's sums to every row on it: once, however often the row recurs.
- * The grouping must be sealed and have the location. It and `row_sums` gain the
+ * The grouping must have met every sample, and have the location. It and `row_sums` gain the
  * rows that are only callers.
  */
 void stack_list_spread(const struct stack_list *list, const struct recording *recording,

@@ -6,8 +6,9 @@
 
 #include <inttypes.h>
 
-#define NS_PER_SECOND 1000000000U
-#define BAR_WIDTH     50
+#define NS_PER_SECOND    1000000000U
+#define MAX_LISTED_HOSTS 20U
+#define BAR_WIDTH        50
 
 struct account {
     uint64_t taken, delivered, lost, skipped, throttled;
@@ -46,8 +47,9 @@ static struct account *settle_accounts(const struct recording *recording, const 
         account->skipped = tallies[cpu].skipped;
         account->throttled = tallies[cpu].throttled;
         account->delivered = table->delivered_by_cpu[cpu];
-        /* A file that stops early may hold samples from after its last tally. */
-        if (!is_whole(recording))
+        /* A file that stops early, or one of many that still grows, may hold samples from after its
+         * last tally. */
+        if (!is_whole(recording) || recording->context_hosts)
             account->taken =
                 MAX(account->taken, account->delivered + account->lost + account->skipped);
         total->taken += account->taken;
@@ -74,13 +76,12 @@ static bool has_cost(const struct recording *recording)
 static struct cost cost_of(const struct recording *recording, uint64_t spent_ns)
 {
     const struct progress *progress = &recording->progress;
-    const double elapsed_ns = (double)progress->time_ns - (double)recording->host.start_ns;
     double taken = 0;
 
     for (uint32_t i = 0; i < progress->tally_count; i++)
         taken += (double)progress->tallies[i].taken;
     return (struct cost){
-        .percent = 100 * ratio((double)spent_ns, elapsed_ns * progress->sampled_cpus),
+        .percent = 100 * ratio((double)spent_ns, recording_sampled_ns(recording)),
         .ns_per_sample = ratio((double)spent_ns, taken),
     };
 }
@@ -94,13 +95,36 @@ static void print_escaped(struct output *output, const char *before, char *(*esc
     output_text(output, escaped);
 }
 
+/* Each name once, in the order of their first files. */
+static GPtrArray *list_hosts(const struct recording *recording)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    GPtrArray *names = g_ptr_array_new();
+
+    for (uint32_t i = 0; i < recording_host_count(recording); i++) {
+        char *name = (char *)recording_host(recording, i)->name;
+
+        if (g_hash_table_add(listed, name))
+            g_ptr_array_add(names, name);
+    }
+    return names;
+}
+
+static void print_many_hosts(struct output *output, const struct recording *recording)
+{
+    g_autoptr(GPtrArray) names = list_hosts(recording);
+
+    for (uint32_t i = 0; i < MIN(names->len, MAX_LISTED_HOSTS); i++)
+        print_escaped(output, i ? ", " : "# Hosts:    ", text_printable, names->pdata[i]);
+    if (names->len > MAX_LISTED_HOSTS)
+        output_printf(output, " and %u more, which -s host lists", names->len - MAX_LISTED_HOSTS);
+    output_text(output, "\n");
+}
+
 static void print_host(struct output *output, const struct recording *recording)
 {
     const struct host *host = &recording->host;
     const uint32_t sampled_cpus = recording->progress.sampled_cpus;
-    g_autoptr(GDateTime) start =
-        g_date_time_new_from_unix_utc((int64_t)(host->start_unix_ns / NS_PER_SECOND));
-    g_autofree char *start_text = g_date_time_format(start, " from %F %T UTC");
 
     print_escaped(output, "# Host:     ", text_printable, host->name);
     if (*host->xen_version)
@@ -108,10 +132,39 @@ static void print_host(struct output *output, const struct recording *recording)
     output_printf(output, ", %u CPU%s", host->cpu_count, host->cpu_count == 1 ? "" : "s");
     if (sampled_cpus > 0 && sampled_cpus < host->cpu_count)
         output_printf(output, " (%u sampled)", sampled_cpus);
-    output_printf(output, "\n# Duration: %.2f s%s%s\n",
-                  (double)(recording->end_ns - host->start_ns) / NS_PER_SECOND,
-                  host->start_unix_ns ? start_text : "",
-                  is_whole(recording) ? "" : " (incomplete)");
+    output_text(output, "\n");
+}
+
+/* For g_free(). */
+static char *utc_text(const struct recording *recording, uint64_t time_ns)
+{
+    const struct host *host = &recording->host;
+    const uint64_t unix_ns =
+        host->start_unix_ns + (CLAMP(time_ns, host->start_ns, recording->end_ns) - host->start_ns);
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc((int64_t)(unix_ns / NS_PER_SECOND));
+
+    return g_date_time_format(date, "%F %T UTC");
+}
+
+static void print_times(struct output *output, const struct recording *recording,
+                        const struct filter *filter)
+{
+    const struct host *host = &recording->host;
+    const uint32_t file_count = recording_file_count(recording);
+    g_autofree char *start = utc_text(recording, host->start_ns);
+    g_autofree char *first = utc_text(recording, filter->first_ns);
+    g_autofree char *end = utc_text(recording, MIN(filter->last_ns, UINT64_MAX - 1) + 1);
+
+    output_printf(output, "# Duration: %.2f s",
+                  (double)(recording->end_ns - host->start_ns) / NS_PER_SECOND);
+    if (host->start_unix_ns)
+        output_printf(output, " from %s", start);
+    if (file_count > 1)
+        output_printf(output, "; %u files hold %.2f s", file_count,
+                      recording_covered_ns(recording, 0, UINT64_MAX) / NS_PER_SECOND);
+    output_text(output, is_whole(recording) ? "\n" : " (incomplete)\n");
+    if (host->start_unix_ns && filter->columns & COLUMN_BIT(COLUMN_TIME))
+        output_printf(output, "# Span:     %s to %s\n", first, end);
 }
 
 /* Whether the hardware was told to discard some samples, without counting them. */
@@ -126,21 +179,26 @@ static void print_events(struct output *output, const struct recording *recordin
                          uint32_t event_index)
 {
     const struct event *event = recording_event(recording, event_index);
+    g_autofree char *label = recording_event_label(recording, event_index);
     const char *before = "; -e also takes ";
 
-    print_escaped(output, "# Event:    ", text_printable, event->name);
-    if (event->options && *event->options) {
-        print_escaped(output, "/", text_printable, event->options);
-        output_text(output, "/");
-    }
-    if (event->kind == EVENT_TIMER)
+    print_escaped(output, "# Event:    ", text_printable, label);
+    if (recording->mixed_periods >> event_index & 1)
+        output_text(output, " at several rates");
+    else if (event->kind == EVENT_TIMER)
         output_printf(output, " at %.6g Hz", ratio(NS_PER_SECOND, (double)event->period));
     else
         output_printf(output, " with period %" PRIu64, event->period);
     for (uint32_t i = 0; i < recording->events->len; i++) {
         if (i == event_index)
             continue;
-        print_escaped(output, before, text_printable, recording_event(recording, i)->name);
+
+        const char *name = recording_event(recording, i)->name;
+        g_autofree char *other = recording_event_label(recording, i);
+        uint32_t found;
+
+        recording_find_event(recording, name, &found, NULL);
+        print_escaped(output, before, text_printable, found == i ? name : other);
         before = ", ";
     }
     output_text(output, "\n");
@@ -219,7 +277,8 @@ void summary_print_text(struct output *output, const struct recording *recording
     const struct cost agent = cost_of(recording, recording->progress.agent_ns);
 
     g_free(settle_accounts(recording, table, &total));
-    print_host(output, recording);
+    (recording->has_many_hosts ? print_many_hosts : print_host)(output, recording);
+    print_times(output, recording, table->query.filter);
     print_events(output, recording, table->query.event_index);
     print_samples(output, &total);
     if (has_cost(recording))
@@ -261,6 +320,7 @@ void summary_print_json(struct output *output, const struct recording *recording
     const struct event *event = recording_event(recording, table->query.event_index);
     struct account total;
     struct account *accounts = settle_accounts(recording, table, &total);
+    g_autoptr(GPtrArray) hosts = list_hosts(recording);
 
     print_escaped(output, "\"event\":", text_json, event->name);
     output_printf(output, ",\"samples\":%" PRIu64 ",", table->totals[METRIC_SAMPLES]);
@@ -271,6 +331,9 @@ void summary_print_json(struct output *output, const struct recording *recording
                   table->query.weight_name ? table->query.weight_name : "period");
     print_escaped(output, ",\"options\":", text_json, event->options ? event->options : "");
     print_escaped(output, ",\n\"host\":", text_json, host->name);
+    for (uint32_t i = 0; i < hosts->len; i++)
+        print_escaped(output, i ? "," : ",\"hosts\":[", text_json, hosts->pdata[i]);
+    output_printf(output, "],\"files\":%u", recording_file_count(recording));
     output_printf(output,
                   ",\"start_unix_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
                   ",\"complete\":%s,\n\"cost\":{",

@@ -178,7 +178,8 @@ struct table *table_build(struct recording *recording, const struct query *query
         table->stacks = stack_list_new(&table->query.metrics, query->with_stacks);
     sum_chunks(table, recording, scan);
     batch_clear(&scan->batch);
-    grouping_seal(table->grouping);
+    if (!query->keeps_grouping)
+        grouping_seal(table->grouping);
     table->children_sums = spreads ? new_sums(table) : g_array_ref(table->self_sums);
     if (spreads)
         stack_list_spread(table->stacks, recording, table->grouping, table->children_sums);

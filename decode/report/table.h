@@ -18,8 +18,9 @@ struct query {
     size_t weight;           /* The metric that shares and the order are by. */
     const char *weight_name; /* For the summary. NULL for the period. */
     bool with_latencies;
-    bool with_children; /* Needs a recording that was opened with stacks. */
-    bool with_stacks;   /* Keeps them in the table, and needs the same. */
+    bool with_children;  /* Needs a recording that was opened with stacks. */
+    bool with_stacks;    /* Keeps them in the table, and needs the same. */
+    bool keeps_grouping; /* Unsealed, so that the same samples can be assigned again. */
 
     /* What a sample needs besides passing the filter. `wants` may read the keys' columns. */
     uint64_t facts;

@@ -60,6 +60,8 @@ struct plan {
     uint64_t possible_facts;
     struct query query;
     GArray *figures;
+    const struct figure *by;
+    size_t first_metric;
 };
 
 bool view_find_event(const struct recording *recording, enum event_kind unit, uint32_t *event_index,
@@ -233,7 +235,10 @@ static bool plan_ibs(struct plan *plan, const struct recording *recording,
     const enum event_kind unit = request->kind == VIEW_IBS_FETCH ? EVENT_IBS_FETCH : EVENT_IBS_OP;
     const struct figure *weight = find_figure(plan, plan->preset->weight);
 
-    plan->possible_facts = ibs_possible_facts(ibs_host_traits(&recording->host), unit);
+    for (uint32_t i = 0; i < recording_host_count(recording); i++)
+        plan->possible_facts |=
+            ibs_possible_facts(ibs_host_traits(recording_host(recording, i)), unit);
+    plan->by = weight;
     plan->query.with_latencies = true;
     plan->query.facts = plan->preset->facts;
     if (request->format == OUTPUT_TEXT &&
@@ -247,6 +252,7 @@ static bool plan_ibs(struct plan *plan, const struct recording *recording,
 
         const struct bound_figure bound = show(plan, by);
 
+        plan->by = by;
         if (by->kind == FIGURE_SUM)
             weight = by;
         else
@@ -255,6 +261,7 @@ static bool plan_ibs(struct plan *plan, const struct recording *recording,
     plan->query.weight = metrics_add(
         &plan->query.metrics, (struct metric){weight->part.facts, weight->part.addend, true});
     plan->query.weight_name = weight->name;
+    plan->first_metric = plan->figures->len;
     return show_metrics(plan, request, error);
 }
 
@@ -270,6 +277,27 @@ static struct number_column column_of(const struct table *table, const struct bo
                                   figure->kind == FIGURE_PERCENTILE
                                       ? LATENCY_MAX_CYCLES
                                       : evaluate(table, bound, TABLE_TOTAL)};
+}
+
+/* CPUs, nodes and machine addresses mean nothing apart from their host. */
+static struct key_list choose_keys(const struct recording *recording,
+                                   const struct view_request *request)
+{
+    static const enum key_index of_one_host[] = {KEY_CPU, KEY_NODE, KEY_PADDR, KEY_LINE};
+    const struct key_list *asked = &request->keys;
+    struct key_list keys = {0};
+    bool needs_host = asked->count == 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(of_one_host); i++)
+        needs_host |= key_list_find(asked, of_one_host[i]) < asked->count;
+    if (needs_host && recording->has_many_hosts && !request->is_for_comparing &&
+        key_list_find(asked, KEY_HOST) == asked->count)
+        key_list_append(&keys, KEY_HOST);
+    for (size_t i = 0; i < asked->count; i++)
+        key_list_append(&keys, asked->keys[i] - all_keys);
+    if (asked->count == 0)
+        key_list_add(&keys, view_default_keys(request->kind, request->format), NULL);
+    return keys;
 }
 
 struct view *view_build(struct recording *recording, const struct view_request *request,
@@ -288,14 +316,16 @@ struct view *view_build(struct recording *recording, const struct view_request *
         .figures = view->figures,
     };
 
-    plan.query.keys = request->keys;
+    plan.query.keys = choose_keys(recording, request);
     plan.query.with_children = request->with_children;
     plan.query.with_stacks = request->with_stacks;
-    if (plan.query.keys.count == 0)
-        key_list_add(&plan.query.keys, view_default_keys(request->kind, request->format), NULL);
+    plan.query.keeps_grouping = request->is_for_comparing;
     show_all(&plan, plan.basics);
+    plan.first_metric = plan.figures->len;
     if (plan.preset->figures && !plan_ibs(&plan, recording, request, &ordering, error))
         return NULL;
+    view->by = plan.by;
+    view->first_metric = plan.first_metric;
     ordering.table = view->table = table_build(recording, &plan.query);
     if (ordering.bound.figure)
         table_reorder(view->table, weigh_figure, &ordering);

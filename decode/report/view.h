@@ -26,10 +26,13 @@ struct view_request {
     bool with_children;
     enum output_format format; /* Picks the default keys and metrics. */
     bool with_stacks;          /* Keeps them in the table. */
+    bool is_for_comparing;     /* Keeps the grouping, and adds no key for hosts. */
 };
 
 struct view {
     struct table *table;
+    const struct figure *by; /* What the rows are ordered by, or NULL for the period. */
+    size_t first_metric;     /* The place among the sheet's numbers after those of any view. */
 
     /* Private. */
     GArray *figures, *columns;

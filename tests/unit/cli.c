@@ -20,7 +20,7 @@ static void misuse_exits_with_2(G_GNUC_UNUSED void **state)
     program_refuses("domprof reprot", 2, "the commands are doctor, record, ");
     program_refuses("domprof report --colour", 2, "--colour: unknown option");
     program_refuses("domprof report -i", 2, "missing argument");
-    program_refuses("domprof report domprof.data", 2, "name a recording with -i");
+    program_refuses("domprof export domprof.data", 2, "name a recording with -i");
     program_refuses("domprof report --format xml", 2, "text, json or csv");
     program_refuses("domprof report --limit -1", 2, "--limit");
 }
@@ -30,7 +30,7 @@ static void each_wrong_file_has_its_message(G_GNUC_UNUSED void **state)
     program_output("touch empty; mkfifo pipe; echo hello >text; echo PERFILE2hhhhhhhh >perf.data");
     program_refuses("domprof report -i none", 1, "cannot open none: No such file");
     program_refuses("domprof report -i empty", 1, "is empty");
-    program_refuses("domprof report -i .", 1, "is a folder");
+    program_refuses("mkdir bare; domprof report -i bare", 1, "no recording in bare");
     program_refuses("domprof report -i pipe", 1, "is a pipe");
     program_refuses("domprof script -i text", 1, "not a domprof recording");
     program_refuses("domprof report -i perf.data", 1, "is a perf.data file");
