@@ -73,12 +73,28 @@ def with_dependencies(packages, codename):
     return re.findall(r"(?m)^Inst (\S+)", plan)
 
 
-def unpack(packages, destination, codename=CODENAME):
+def _register(deb, database):
+    """Enough of dpkg's database to tell which packages there are, and which has a library."""
+    (database / "info").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        run("dpkg-deb", "--control", deb, folder)
+        texts = {path.name: path.read_text(errors="replace") for path in Path(folder).iterdir()}
+    name = re.search(r"(?m)^Package: (\S+)", texts["control"])[1]
+    texts["list"] = re.sub(r"(?m)^\w+ +", "/", texts.get("md5sums", ""))
+    for kind in texts.keys() & {"list", "shlibs", "symbols"}:
+        (database / f"info/{name}.{kind}").write_text(texts[kind])
+    with open(database / "status", "a", encoding="utf-8") as status:
+        status.write(f"{texts['control'].rstrip()}\nStatus: install ok installed\n\n")
+
+
+def unpack(packages, destination, codename=CODENAME, dpkg_database=None):
     say(f"fetching {', '.join(packages) if len(packages) < 8 else f'{len(packages)} packages'}")
     with tempfile.TemporaryDirectory() as downloads:
         _apt("apt-get", "download", *packages, codename=codename, cwd=downloads)
         for deb in Path(downloads).iterdir():
             run("dpkg-deb", "--extract", deb, destination)
+            if dpkg_database:
+                _register(deb, dpkg_database)
 
 
 def download_source(package, destination):

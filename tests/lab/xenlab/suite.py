@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Runs commands with the compiler and libraries of another Debian release.
 
-The release's packages are only unpacked. A command sees their /usr in place of the machine's, and
-all else as it is.
+The release's packages are only unpacked. A command sees their /usr and their entries in dpkg's
+database in place of the machine's, and all else as it is.
 """
 
 import os
@@ -13,7 +13,8 @@ from . import apt, cache
 from .host import CHECKOUT, require
 
 PACKAGE_LISTS = {
-    "trixie": ("packages.txt", "hypervisor/packages.txt"),
+    "trixie": ("packages.txt", "hypervisor/packages.txt", "decode/*/packages.txt",
+               "debian/packages.txt"),
     "sid": ("hypervisor/packages.txt",),
 }
 BASE_PACKAGES = ("?essential", "apt", "debian-archive-keyring", "mawk")
@@ -35,11 +36,12 @@ def newest_xen_package(suite):
 
 
 def root(suite):
-    wanted = sorted({package for name in PACKAGE_LISTS[suite]
-                     for package in (CHECKOUT / name).read_text().split()})
+    wanted = sorted({package for pattern in PACKAGE_LISTS[suite] for path in CHECKOUT.glob(pattern)
+                     for package in path.read_text().split()})
 
     def fill(folder):
-        apt.unpack(_with_dependencies([*BASE_PACKAGES, *wanted], suite), folder, suite)
+        apt.unpack(_with_dependencies([*BASE_PACKAGES, *wanted], suite), folder, suite,
+                   dpkg_database=folder / "dpkg")
         for name, target in ALTERNATIVES.items():
             (folder / "usr/bin" / name).symlink_to(target)
         for unused in ("doc", "locale", "man"):
@@ -64,4 +66,5 @@ def command(suite, *argv):
     return ["bwrap", "--die-with-parent", "--dev-bind", "/", "/",
             "--bind", folder / "usr", "/usr", *ours,
             "--ro-bind", folder / "sources", "/etc/apt/sources.list.d",
+            "--ro-bind", folder / "dpkg", "/var/lib/dpkg",
             "--setenv", "PATH", "/usr/bin:/usr/sbin", "--", *argv]
