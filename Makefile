@@ -20,7 +20,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude $(WARNINGS) \
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-DECODE_SRCS := $(filter-out decode/cli/main.c,$(wildcard decode/*/*.c))
+DECODE_SRCS := $(filter-out decode/cli/main.c decode/push/%,$(wildcard decode/*/*.c))
 AGENT_SRCS := $(filter-out agent/main.c,$(wildcard agent/*.c agent/*/*.c))
 # The sampler's portable files run in the unit tests too, against tests/shim.
 SUPPORT_SRCS := $(wildcard tests/support/*.c) \

@@ -14,6 +14,8 @@ bool run_script(int argc, const char **argv, GError **error);
 bool run_top(int argc, const char **argv, GError **error);
 bool run_diff(int argc, const char **argv, GError **error);
 bool run_export(int argc, const char **argv, GError **error);
+/* Hands over to domprof-push. Returns only on failure. */
+bool run_push(int argc, const char **argv, GError **error);
 /* Hands a command that needs Xen's libraries to domprof-agent. Returns only on failure. */
 bool run_in_agent(int argc, const char **argv, GError **error);
 /* The path of domprof-agent, for g_free(). `command` is the one that needs it. */

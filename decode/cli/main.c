@@ -19,6 +19,7 @@ int main(int argc, const char **argv)
         {"export", "write a flame graph page, pprof, folded stacks, Firefox or perf.data",
          run_export},
         {"import", "turn a perf.data into a recording", run_import},
+        {"push", "send a folder's recordings to Pyroscope, and totals to Prometheus", run_push},
     };
 
     return command_main(commands, G_N_ELEMENTS(commands), argc, argv);

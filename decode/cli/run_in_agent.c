@@ -4,9 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define AGENT_NAME "domprof-agent"
-
-char *find_agent(const char *command, GError **error)
+/* Beside this program where it was built, or in libexec. For g_free(). */
+static char *find_program(const char *name, const char *command, const char *advice, GError **error)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", error);
 
@@ -14,32 +13,47 @@ char *find_agent(const char *command, GError **error)
         return NULL;
 
     g_autofree char *folder = g_path_get_dirname(self);
-    g_autofree char *built = g_build_filename(folder, AGENT_NAME, NULL);
-    g_autofree char *installed = g_canonicalize_filename("../libexec/domprof/" AGENT_NAME, folder);
-    const char *agent = g_file_test(built, G_FILE_TEST_EXISTS) ? built : installed;
+    g_autofree char *libexec = g_canonicalize_filename("../libexec/domprof", folder);
+    g_autofree char *built = g_build_filename(folder, name, NULL);
+    g_autofree char *installed = g_build_filename(libexec, name, NULL);
+    const char *program = g_file_test(built, G_FILE_TEST_EXISTS) ? built : installed;
 
-    if (g_file_test(agent, G_FILE_TEST_EXISTS))
-        return g_strdup(agent);
-    (void)failure(error,
-                  "`domprof %s` needs the program " AGENT_NAME ", which is neither %s nor %s; "
-                  "run `make` or `make install` in the Xen host's dom0",
-                  command, built, installed);
+    if (g_file_test(program, G_FILE_TEST_EXISTS))
+        return g_strdup(program);
+    (void)failure(error, "`domprof %s` needs the program %s, which is neither %s nor %s; %s",
+                  command, name, built, installed, advice);
     return NULL;
+}
+
+static bool hand_over(char *program, int argc, const char **argv, GError **error)
+{
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
+
+    g_ptr_array_add(arguments, program);
+    for (int i = 0; i < argc; i++)
+        g_ptr_array_add(arguments, (char *)argv[i]);
+    g_ptr_array_add(arguments, NULL);
+    execv(program, (char *const *)arguments->pdata);
+    return failure(error, "cannot run %s: %s", program, g_strerror(errno));
+}
+
+char *find_agent(const char *command, GError **error)
+{
+    return find_program("domprof-agent", command,
+                        "run `make` or `make install` in the Xen host's dom0", error);
 }
 
 bool run_in_agent(int argc, const char **argv, GError **error)
 {
     g_autofree char *agent = find_agent(argv[0], error);
 
-    if (!agent)
-        return false;
+    return agent && hand_over(agent, argc, argv, error);
+}
 
-    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
+bool run_push(int argc, const char **argv, GError **error)
+{
+    g_autofree char *pusher =
+        find_program("domprof-push", argv[0], "run `make` or `make install`", error);
 
-    g_ptr_array_add(arguments, agent);
-    for (int i = 0; i < argc; i++)
-        g_ptr_array_add(arguments, (char *)argv[i]);
-    g_ptr_array_add(arguments, NULL);
-    execv(agent, (char *const *)arguments->pdata);
-    return failure(error, "cannot run %s: %s", agent, g_strerror(errno));
+    return pusher && hand_over(pusher, argc, argv, error);
 }

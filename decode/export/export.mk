@@ -10,8 +10,8 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	protoc-c --c_out=$(BUILD)/generated $<
 
 $(BUILD)/libdecode.a: $(call objects,$(BUILD)/generated/decode/export/pprof.pb-c.c)
-$(call objects,decode/export/pprof.c) tidy/decode/export/pprof.c: \
-    $(BUILD)/generated/decode/export/pprof.pb-c.h
+$(BUILD)/obj/decode/export/pprof.o $(BUILD)/fuzz/obj/decode/export/pprof.o \
+tidy/decode/export/pprof.c: $(BUILD)/generated/decode/export/pprof.pb-c.h
 
 setup-tests: setup-export-tests
 

@@ -224,7 +224,7 @@ static void print_thread(struct firefox *firefox, uint32_t number, struct u64map
     const uint32_t leader = threads_at(firefox->threads, *first).context_id;
     const bool has_pid = all_keys[KEY_PID].value(recording, leader).known;
     const bool has_root = all_keys[KEY_ROOT].value(recording, leader).known;
-    g_autofree char *domain = threads_name(recording, leader, KEY_DOMAIN);
+    g_autofree char *domain = threads_guest_name(recording, leader);
     g_autofree char *program = threads_name(recording, leader, KEY_COMM);
     g_autofree char *pid = threads_name(recording, leader, has_pid ? KEY_PID : KEY_ROOT);
     g_autofree char *comm = threads_name(recording, thread.context_id, KEY_COMM);

@@ -205,9 +205,7 @@ static void write_event_names(GString *out, const struct export_source *source)
     for (uint32_t i = first_event(source); i < first_event(source) + event_count(source); i++) {
         const struct event *event = recording_event(source->recording, i);
         const struct perf_event_attr attr = attributes_of(event);
-        g_autofree char *name = event->options && *event->options
-                                    ? g_strdup_printf("%s/%s/", event->name, event->options)
-                                    : g_strdup(event->name);
+        g_autofree char *name = recording_event_label(source->recording, i);
 
         g_string_append_len(out, (const char *)&attr, ATTR_BYTES);
         append_u32(out, 1);

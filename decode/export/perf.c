@@ -196,6 +196,10 @@ static void put_sample(void *data, const struct batch *batch, uint32_t index)
 
 bool export_perf(const struct export_source *source, FILE *stream, GError **error)
 {
+    if (source->recording->has_many_hosts)
+        return failure(error,
+                       "a perf.data describes one machine; name one host's recordings with -i");
+
     g_autofree struct perf_export *export = g_new0(struct perf_export, 1);
 
     perf_file_start(&export->file, source, stream);

@@ -247,14 +247,19 @@ static void put_rest(struct encoder *encoder, const struct stack_sum *stacks, si
     put_sample(encoder, &sum, &location_id, 1);
 }
 
+char *pprof_type_name(const struct event *event)
+{
+    return g_strcanon(g_strdup(event->kind == EVENT_TIMER ? "cpu" : event->name),
+                      G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
+}
+
 static void put_head(struct encoder *encoder)
 {
     const struct export_source *source = &encoder->profile->source;
     const struct host *host = &encoder->recording->host;
     const struct event *event = recording_event(encoder->recording, source->event_index);
     const bool is_time = event->kind == EVENT_TIMER;
-    g_autofree char *type = g_strcanon(g_strdup(is_time ? "cpu" : event->name),
-                                       G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
+    g_autofree char *type = pprof_type_name(event);
     Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
     Pprof__ValueType weight = PPROF__VALUE_TYPE__INIT;
     Pprof__ValueType *types[] = {&samples, &weight};
@@ -286,7 +291,7 @@ static void put_losses(struct encoder *encoder)
     for (uint32_t i = 0; i < losses->len; i++)
         lost += g_array_index(losses, struct loss, i).count;
 
-    g_autofree char *comment = g_strdup_printf("The host lost %" PRIu64 " samples", lost);
+    g_autofree char *comment = g_strdup_printf("Lost samples: %" PRIu64, lost);
 
     if (lost)
         PUT_ONE(encoder, comments, string_of(encoder, comment));
@@ -324,7 +329,8 @@ void pprof_write(const struct stack_sums *profile, const struct pprof_style *sty
 
 bool export_pprof(const struct export_source *source, FILE *stream, GError **error)
 {
-    static const enum key_index keys[] = {KEY_DOMAIN, KEY_VCPU, KEY_COMM, KEY_MODE, KEY_COUNT};
+    static const enum key_index keys[] = {KEY_HOST, KEY_DOMAIN, KEY_VCPU,
+                                          KEY_COMM, KEY_MODE,   KEY_COUNT};
     g_autoptr(StackSums) profile = stack_sums_new(source, keys, CALLS_BY_ADDRESS);
     struct output *output = output_open(stream);
 

@@ -18,3 +18,6 @@ struct pprof_style {
 
 void pprof_write(const struct stack_sums *profile, const struct pprof_style *style,
                  const struct stack_sum *stacks, size_t count, struct output *output);
+
+/* What the weight of the event's samples is called. g_free() it. */
+char *pprof_type_name(const struct event *event);

@@ -38,6 +38,15 @@ char *threads_name(const struct recording *recording, uint32_t context_id, enum 
     return g_string_free(text, FALSE);
 }
 
+char *threads_guest_name(const struct recording *recording, uint32_t context_id)
+{
+    g_autofree char *host = threads_name(recording, context_id, KEY_HOST);
+    g_autofree char *domain = threads_name(recording, context_id, KEY_DOMAIN);
+
+    return recording->has_many_hosts ? g_strconcat(host, "/", domain, NULL)
+                                     : g_steal_pointer(&domain);
+}
+
 /* Numbers the context's values of `keys`, which end with KEY_COUNT, among those of `owner`. */
 static uint32_t number_of(const struct threads *threads, GHashTable *numbering, uint32_t owner,
                           uint32_t context_id, const enum key_index *keys)
@@ -60,7 +69,8 @@ static uint32_t number_of(const struct threads *threads, GHashTable *numbering, 
 
 uint32_t threads_number(struct threads *threads, uint32_t context_id)
 {
-    static const enum key_index guest_keys[] = {KEY_DOMAIN, KEY_DOMID, KEY_UUID, KEY_COUNT};
+    static const enum key_index guest_keys[] = {KEY_HOST, KEY_DOMAIN, KEY_DOMID, KEY_UUID,
+                                                KEY_COUNT};
     static const enum key_index process_keys[] = {KEY_PID, KEY_ROOT, KEY_COUNT};
     static const enum key_index task_keys[] = {KEY_TID, KEY_COMM, KEY_COUNT};
     static const enum key_index vcpu_keys[] = {KEY_TID, KEY_COMM, KEY_VCPU, KEY_COUNT};

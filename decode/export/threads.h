@@ -18,8 +18,10 @@ struct threads *threads_new(const struct recording *recording);
 /* A task that changes its name becomes another thread. */
 uint32_t threads_number(struct threads *threads, uint32_t context_id);
 struct export_thread threads_at(const struct threads *threads, uint32_t number);
-/* What `report` prints for the context's key, which is one with names. g_free() it. */
+/* What `report` prints for the context's key. g_free() it. */
 char *threads_name(const struct recording *recording, uint32_t context_id, enum key_index key);
+/* The domain, after its host if there are many. g_free() it. */
+char *threads_guest_name(const struct recording *recording, uint32_t context_id);
 /* Accepts NULL. */
 void threads_free(struct threads *threads);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Threads, threads_free)
