@@ -293,8 +293,9 @@ static struct key_list choose_keys(const struct recording *recording,
     if (needs_host && recording->has_many_hosts && !request->is_for_comparing &&
         key_list_find(asked, KEY_HOST) == asked->count)
         key_list_append(&keys, KEY_HOST);
+    /* Not by index: annotate has a key of its own. */
     for (size_t i = 0; i < asked->count; i++)
-        key_list_append(&keys, asked->keys[i] - all_keys);
+        keys.keys[keys.count++] = asked->keys[i];
     if (asked->count == 0)
         key_list_add(&keys, view_default_keys(request->kind, request->format), NULL);
     return keys;
