@@ -252,6 +252,10 @@ int main(int argc, char **argv)
         "report\n--children\n--call-graph=caller",
         "script",
         "script\n--format=json",
+        "export\n--format=pprof\n--output=-",
+        "export\n--format=folded\n--output=-",
+        "export\n--format=firefox\n--output=-",
+        "export\n--format=perf\n--output=-",
     };
     static const char *const ibs_commands[] = {
         "ibs\nop",
