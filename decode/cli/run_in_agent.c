@@ -39,8 +39,9 @@ static bool hand_over(char *program, int argc, const char **argv, GError **error
 
 char *find_agent(const char *command, GError **error)
 {
-    return find_program("domprof-agent", command,
-                        "run `make` or `make install` in the Xen host's dom0", error);
+    return find_program(
+        "domprof-agent", command,
+        "in the Xen host's dom0, install the package of that name or run `make install`", error);
 }
 
 bool run_in_agent(int argc, const char **argv, GError **error)
@@ -52,8 +53,8 @@ bool run_in_agent(int argc, const char **argv, GError **error)
 
 bool run_push(int argc, const char **argv, GError **error)
 {
-    g_autofree char *pusher =
-        find_program("domprof-push", argv[0], "run `make` or `make install`", error);
+    g_autofree char *pusher = find_program(
+        "domprof-push", argv[0], "install the package of that name, or run `make install`", error);
 
     return pusher && hand_over(pusher, argc, argv, error);
 }
