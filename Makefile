@@ -102,7 +102,7 @@ setup-tests:
 # These two start make again, because pkg-config must see what has just been installed.
 test: setup-tests
 	@$(MAKE) -s -j$(shell nproc) programs
-	tests/run $(UNIT_TESTS) tests/oracle tests/payload tests/lab
+	tests/run $(UNIT_TESTS) tests/oracle tests/payload tests/packaging tests/lab
 
 demo: setup-tests
 	@$(MAKE) -s -j$(shell nproc) lab-files
@@ -146,7 +146,7 @@ install: all
 	install -D -m 644 -t $(share)/include include/*.h
 	install -D -m 644 -t $(share)/hypervisor hypervisor/*.[ch]
 	install -D -m 644 -t $(share)/hypervisor/builder hypervisor/builder/*.py
-	install -t $(share)/hypervisor hypervisor/build-payload
+	install -t $(share)/hypervisor hypervisor/build-payload hypervisor/add-to-xen
 	ln -sf ../share/domprof/hypervisor/build-payload $(DESTDIR)$(prefix)/bin/domprof-build-payload
 
 uninstall:
