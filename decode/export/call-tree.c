@@ -14,7 +14,7 @@ struct call_index {
     struct u64map names, functions, places, nodes; /* Each numbers pairs. */
     uint32_t *place_of_location;
     GArray *node_of_frame; /* Reading a batch can add frames. */
-    GArray *pending;       /* Frame ids, for node_of_frame(). */
+    GArray *pending;       /* Frame ids, for call_tree_add_frame(). */
 };
 
 struct call_tree *call_tree_new(const struct recording *recording, enum call_detail detail)
@@ -80,7 +80,7 @@ static uint32_t node_of(struct call_tree *tree, uint32_t location_id, uint32_t c
     return node;
 }
 
-static uint32_t node_of_frame(struct call_tree *tree, uint32_t id)
+uint32_t call_tree_add_frame(struct call_tree *tree, uint32_t id)
 {
     const struct recording *recording = tree->index->recording;
     GArray *known = tree->index->node_of_frame;
@@ -105,7 +105,7 @@ static uint32_t node_of_frame(struct call_tree *tree, uint32_t id)
 
 uint32_t call_tree_add(struct call_tree *tree, uint32_t location_id, uint32_t caller_id)
 {
-    return node_of(tree, location_id, node_of_frame(tree, caller_id));
+    return node_of(tree, location_id, call_tree_add_frame(tree, caller_id));
 }
 
 size_t call_tree_path(const struct call_tree *tree, uint32_t node,

@@ -30,6 +30,8 @@ typedef struct call_tree {
 } CallTree;
 
 struct call_tree *call_tree_new(const struct recording *recording, enum call_detail detail);
+/* The node of a frame of the recording, or 0 for ID_UNKNOWN. */
+uint32_t call_tree_add_frame(struct call_tree *tree, uint32_t id);
 /* The node of a sample's innermost frame. */
 uint32_t call_tree_add(struct call_tree *tree, uint32_t location_id, uint32_t caller_id);
 /* Lists a node's places, innermost first, and returns how many they are. */

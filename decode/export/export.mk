@@ -13,7 +13,9 @@ $(BUILD)/libdecode.a: $(call objects,$(BUILD)/generated/decode/export/pprof.pb-c
 $(BUILD)/obj/decode/export/pprof.o $(BUILD)/fuzz/obj/decode/export/pprof.o \
 tidy/decode/export/pprof.c: $(BUILD)/generated/decode/export/pprof.pb-c.h
 
-setup-tests: setup-export-tests
+test: setup-export-tests
 
-setup-export-tests:
+# One after the other, since apt takes a lock.
+setup-export-tests: setup-tests
 	@./install-packages tests/oracle/packages.txt
+	@tests/oracle/fetch-readers $(BUILD)/readers

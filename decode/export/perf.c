@@ -34,8 +34,9 @@ struct perf_export {
     struct perf_file file;
     struct perf_code *code;
     struct threads *threads;
-    GArray *task_ids;            /* By thread. */
-    struct u64map pids;          /* By process. */
+    GArray *task_ids;   /* By thread. */
+    struct u64map pids; /* By process. */
+    struct u64map process_of_id;
     struct u64map thread_of_tid; /* The one whose name perf has for it. */
     uint32_t spare_ids;          /* How many have been given out. */
     GArray *losses;
@@ -43,11 +44,21 @@ struct perf_export {
     struct sample_record record;
 };
 
-/* What has no number that fits gets a small one. */
-static uint32_t unique_id(struct perf_export *export, uint32_t guest, uint32_t id)
+/*
+ * What has no number that fits gets a small one. So does a number that another process has had,
+ * since perf would look in that one's mappings.
+ */
+static uint32_t unique_id(struct perf_export *export, struct export_thread thread, uint32_t id)
 {
-    return id < PIDS_PER_GUEST && guest <= MAX_GUESTS ? guest * PIDS_PER_GUEST + id
-                                                      : ++export->spare_ids;
+    if (id >= PIDS_PER_GUEST || thread.guest > MAX_GUESTS)
+        return ++export->spare_ids;
+    id += thread.guest * PIDS_PER_GUEST;
+
+    uint32_t *owner = u64map_slot(&export->process_of_id, id);
+
+    if (!*owner)
+        *owner = thread.process;
+    return *owner == thread.process ? id : ++export->spare_ids;
 }
 
 static void add_thread(struct perf_export *export, struct export_thread thread)
@@ -57,10 +68,10 @@ static void add_thread(struct perf_export *export, struct export_thread thread)
     uint32_t *pid = u64map_slot(&export->pids, thread.process);
 
     if (!*pid)
-        *pid = unique_id(export, thread.guest, task->pid);
+        *pid = unique_id(export, thread, task->pid);
 
     const struct task_ids ids = {
-        *pid, unique_id(export, thread.guest, thread.is_vcpu ? NUMBER_UNKNOWN : task->tid)};
+        *pid, unique_id(export, thread, thread.is_vcpu ? NUMBER_UNKNOWN : task->tid)};
 
     g_array_append_val(export->task_ids, ids);
 }
@@ -220,6 +231,7 @@ bool export_perf(const struct export_source *source, FILE *stream, GError **erro
 
     put_losses_until(export, UINT64_MAX);
     u64map_clear(&export->pids);
+    u64map_clear(&export->process_of_id);
     u64map_clear(&export->thread_of_tid);
     return perf_file_finish(&export->file, is_whole ? error : NULL) && is_whole;
 }

@@ -13,6 +13,8 @@
 /* Under a limit of size. A location with all its names then stays within the allowed excess. */
 #define MAX_NAME_CHARACTERS 2048
 
+#define PREFETCH_DISTANCE 4
+
 struct encoder {
     const struct stack_sums *profile;
     const struct recording *recording;
@@ -315,8 +317,13 @@ void pprof_write(const struct stack_sums *profile, const struct pprof_style *sty
 
     put_head(&encoder);
     put_losses(&encoder);
-    while (done < wanted && !output->write_errno && put_stack(&encoder, &stacks[done]))
-        done++;
+    for (; done < wanted && !output->write_errno; done++) {
+        const uint32_t ahead = stacks[MIN(done + PREFETCH_DISTANCE, count - 1)].node;
+
+        __builtin_prefetch(&g_array_index(profile->tree->nodes, struct call_node, ahead));
+        if (!put_stack(&encoder, &stacks[done]))
+            break;
+    }
     if (done < count)
         put_rest(&encoder, stacks + done, count - done);
     g_byte_array_unref(encoder.packed);

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/export/stack-sums.h"
 
+#define PREFETCH_DISTANCE 16
+
 /* The stacks' indices, in the order of their rows. g_free() it. */
 static uint32_t *sort_by_row(const struct table *table)
 {
     const struct stack_list *list = table->stacks;
     g_autofree uint32_t *starts = g_new0(uint32_t, (size_t)table->row_count + 2);
-    uint32_t *order = g_new(uint32_t, list->stacks->len);
+    uint32_t *order = g_new0(uint32_t, list->stacks->len);
 
     for (uint32_t i = 0; i < list->stacks->len; i++)
         starts[stack_list_at(list, i)->row + 1]++;
@@ -25,6 +27,9 @@ static void merge_stacks(struct stack_sums *profile)
     g_autofree uint32_t *order = sort_by_row(table);
     g_autofree uint32_t *nodes = g_new(uint32_t, count);
 
+    /* Callers are few and shared. Side by side, they stay in the cache when stacks are walked. */
+    for (uint32_t i = 0; i < count; i++)
+        call_tree_add_frame(profile->tree, stack_list_at(table->stacks, i)->caller_id);
     for (uint32_t i = 0; i < count; i++) {
         const struct summed_stack *summed = stack_list_at(table->stacks, i);
 
@@ -39,7 +44,11 @@ static void merge_stacks(struct stack_sums *profile)
         const uint32_t row = stack_list_at(table->stacks, order[i])->row;
         const uint64_t *sums = stack_list_sums(table->stacks, order[i]);
         const uint32_t node = nodes[order[i]];
+        const uint32_t ahead = order[MIN(i + PREFETCH_DISTANCE, count - 1)];
 
+        __builtin_prefetch(stack_list_at(table->stacks, ahead));
+        __builtin_prefetch(stack_list_sums(table->stacks, ahead));
+        __builtin_prefetch(&nodes[ahead]);
         if (!latest[node] || stacks[latest[node] - 1].row != row) {
             stacks[used++] = (struct stack_sum){.row = row, .node = node};
             latest[node] = used;

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import made_recording as made
 from made_recording import KERNEL, USER, XEN
-from timed_recording import (EXAMPLE, HOSTILE, KERNEL_BASE, PERIOD_NS, TimedRecording,
+from timed_recording import (EXAMPLE, HOSTILE, KERNEL_BASE, PERIOD_NS, READERS, TimedRecording,
                              hostile_recording, pprof, pprof_stacks)
 
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
-PROFILER_CLI = Path(os.environ.get("BUILD", "build"), "npm/node_modules/.bin/profiler-cli").resolve()
+PROFILER_CLI = READERS / "node_modules/.bin/profiler-cli"
 
 INLINING = """\
 static inline __attribute__((always_inline)) void inner(volatile int *p)
@@ -139,6 +139,8 @@ class Pprof(ExportTest):
             recording.save(self.folder / f"fleet/{host}.data")
         self.assertEqual(pprof_stacks(self.export("-i fleet"), ["host"], "samples"),
                          {("xen1", "f"): 1, ("xen2", "f"): 2})
+        self.assertIn("xen2/web/a 42", self.output("domprof export -i fleet --format firefox -o -"))
+        self.assertIn("one machine", self.run_shell("domprof export -i fleet -o a.perf", 1).stderr)
 
     def test_lines_and_inlined_functions(self):
         self.save_with_program()
@@ -158,7 +160,7 @@ class Folded(ExportTest):
         self.assertEqual(result.stderr, "")
         sums = Counter()
         for name, count in re.findall(r"<title>(.*) \(([\d,]+) samples", result.stdout):
-            sums[html.unescape(name)] += int(count.replace(",", ""))
+            sums[html.unescape(name).removesuffix("_[k]")] += int(count.replace(",", ""))
         return sums
 
     def test_totals(self):
@@ -172,7 +174,8 @@ class Folded(ExportTest):
 
     def test_names_stay_text(self):
         self.save(hostile_recording())
-        escaped = {'a;b "c" 12': r'a\x3bb "c"\x2012', "fake_[k]": r"fake_\x5bk]"}
+        escaped = {'a;b "c" 12': r'a\x3bb "c"\x2012', "fake_[k]": r"fake_\x5bk]",
+                   "</script>": "(/script)"}  # The last is flamegraph.pl's doing.
         self.assertEqual(self.boxes(), {"all": len(HOSTILE) * PERIOD_NS} | {
             escaped.get(text, text): 3 * PERIOD_NS for text in HOSTILE.values()})
 

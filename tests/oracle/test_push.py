@@ -16,10 +16,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import made_recording as made
 from made_recording import KERNEL, USER
-from timed_recording import (DOMAIN_TIME, EXAMPLE, HOSTILE, PERIOD_NS, START_NS, TimedRecording,
-                             hostile_recording, pprof_stacks)
+from timed_recording import (DOMAIN_TIME, EXAMPLE, HOSTILE, PERIOD_NS, READERS, START_NS,
+                             TimedRecording, hostile_recording, pprof_stacks)
 
 HANG = "hang"
+PROMTOOL = READERS / "usr/bin/promtool"
 
 
 def fields(message):
@@ -332,9 +333,9 @@ class Prometheus(PushTest):
         self.assertEqual(len(seconds), 257)
         self.assertAlmostEqual(seconds.total(), 0.3)
 
-    @unittest.skipUnless(shutil.which("promtool"), "promtool is not installed")
+    @unittest.skipUnless(PROMTOOL.exists(), "promtool is not installed")
     def test_promtool_takes_any_names(self):
         hostile_recording().save(self.path(0))
         self.count()
-        self.run_shell("promtool check metrics < a.prom")
+        self.run_shell(f"{PROMTOOL} check metrics < a.prom")
         self.assertEqual(sum("{" in name for name in self.metrics()), len(HOSTILE))

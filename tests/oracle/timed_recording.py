@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Made-up recordings with tasks, times, periods and losses, and Go's reading of pprof files."""
 
+import os
 import re
 import struct
 import subprocess
@@ -14,6 +15,7 @@ TASK, LOSS, TALLY, PROGRESS, DOMAIN_TIME = 4, 12, 13, 14, 15
 PERIOD_NS = 1_000_000
 START_NS = 5_000_000_000
 KERNEL_BASE, XEN_BASE = 0xffffffff81000000, 0xffff82d040200000
+READERS = Path(os.environ.get("BUILD", "build"), "readers").resolve()  # See fetch-readers.
 EXAMPLE = Path(__file__).resolve().parents[1] / "data/version-1.data"
 
 # As guests may write them, and as every output must show them.
