@@ -58,8 +58,6 @@ static bool check_options(const struct reading *reading, const struct top_option
 {
     const struct lookup_request *names = &reading->names;
 
-    if (reading->format != OUTPUT_TEXT)
-        return misuse(error, "top shows only text; `domprof report --format` has the others");
     if (reading->path && options->follow)
         return misuse(error, "give -i to browse a recording, or --follow to watch it grow");
     if ((reading->path || options->follow) && sets_sampler(options))
@@ -69,7 +67,7 @@ static bool check_options(const struct reading *reading, const struct top_option
                misuse(error, "--window is for a live top; --time picks a span of a recording");
     if (names->vmlinux || names->kallsyms || names->wants_inlined ||
         reading->request.lists[KEY_SRCLINE] || reading->request.from_ns ||
-        reading->request.span_ns != UINT64_MAX)
+        reading->request.span_ns != UINT64_MAX || !wall_span_is_open(&reading->request.wall))
         return misuse(error, "--time, --vmlinux, --kallsyms, --inline and --srcline need a "
                              "recording; name one with -i");
     return true;
@@ -80,8 +78,12 @@ static bool browse(struct reading *reading, struct session session, GError **err
     reading_want_key(reading, KEY_SYM);
     if (!reading_open(reading, false, error))
         return false;
+    if (reading->recording->has_many_hosts)
+        return failure(error, "top shows one host; name only its files, or use `domprof report`");
 
-    g_autofree char *name = g_path_get_basename(reading->recording->path);
+    const uint32_t file_count = recording_file_count(reading->recording);
+    g_autofree char *name = file_count > 1 ? g_strdup_printf("%u files", file_count)
+                                           : g_path_get_basename(reading->recording->path);
     g_autoptr(Feed) feed =
         feed_of_recording(reading->lookup, &reading->names, &reading->filter, reading->event_index);
 
@@ -178,7 +180,7 @@ static bool has_terminal(void)
 
 bool run_top(int argc, const char **argv, GError **error)
 {
-    g_auto(Reading) reading = {0};
+    g_auto(Reading) reading = {.has_own_format = true};
     g_auto(TopOptions) options = {0};
     const struct poptOption table[] = {
         {"follow", 0, POPT_ARG_STRING, &options.follow, 0,

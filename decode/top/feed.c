@@ -191,21 +191,20 @@ uint64_t feed_overlap_ns(const struct feed *feed, uint64_t from_ns, uint64_t to_
     return to_ns > from_ns ? to_ns - from_ns : 0;
 }
 
-uint64_t feed_recorded_ns(const struct feed *feed)
+uint64_t feed_recorded_ns(const struct feed *feed, uint64_t to_ns)
 {
-    uint64_t recorded_ns = 0;
-    uint64_t reached_ns = 0;
+    uint64_t from_ns = feed->first_ns;
+    double recorded_ns = 0;
 
     for (uint32_t i = 0; i < feed->parts->len; i++) {
         const struct recording *recording = feed_part(feed, i)->recording;
 
         if (!feed_has_event(feed, feed_part(feed, i)))
             continue;
-        recorded_ns +=
-            feed_overlap_ns(feed, MAX(recording->host.start_ns, reached_ns), recording->end_ns);
-        reached_ns = recording->end_ns;
+        recorded_ns += recording_covered_ns(recording, from_ns, MIN(to_ns, feed->last_ns));
+        from_ns = MAX(from_ns, recording->end_ns);
     }
-    return recorded_ns;
+    return recorded_ns < 0x1p64 ? (uint64_t)recorded_ns : UINT64_MAX;
 }
 
 struct lookup *feed_lookup(struct feed *feed, struct recording *recording,

@@ -65,8 +65,8 @@ const struct recording *feed_newest(const struct feed *feed);
 bool feed_has_event(const struct feed *feed, const struct part *part);
 /* How much of the feed's span lies between two times. */
 uint64_t feed_overlap_ns(const struct feed *feed, uint64_t from_ns, uint64_t to_ns);
-/* How much of the span was recorded. */
-uint64_t feed_recorded_ns(const struct feed *feed);
+/* How much of the span was recorded, up to a time. */
+uint64_t feed_recorded_ns(const struct feed *feed, uint64_t to_ns);
 /* From 0 to 1. Tallies have no times, so this is of a somewhat longer span, or the whole file. */
 double feed_throttled_share(const struct feed *feed);
 

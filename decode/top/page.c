@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MIN_UNSEEN_SHARE 0.05
 #define SNAPSHOT_WIDTH   80
 #define MIN_FULL_HEIGHT  10 /* Below this, the summary makes room for rows. */
 #define MIN_FRAME_HEIGHT 4  /* And below this, all else does. */
@@ -171,14 +172,26 @@ static void draw_load(struct pen *pen, const struct browser *browser)
     end_line(pen);
 }
 
+/* Ticks that never came, as when interrupts were off for long, are not counted as lost. */
+static double unseen_share(const struct browser *browser)
+{
+    const struct overview *overview = &browser->overview;
+    const uint32_t cpus = feed_newest(browser->feed)->progress.sampled_cpus;
+
+    if (!browser_counts_cpus(browser) || overview->lost || overview->skipped || cpus == 0)
+        return 0;
+    return 1 - (double)overview->weight / (double)overview->recorded_ns / cpus;
+}
+
 static void draw_sampling(struct pen *pen, const struct browser *browser)
 {
     const struct overview *overview = &browser->overview;
-    const struct event *event =
-        recording_event(feed_newest(browser->feed), browser->feed->event_index);
+    const struct recording *newest = feed_newest(browser->feed);
+    const struct event *event = recording_event(newest, browser->feed->event_index);
+    g_autofree char *label = recording_event_label(newest, browser->feed->event_index);
 
-    put(pen, STYLE_PLAIN, event->name);
-    if (event->kind == EVENT_TIMER && event->period)
+    put(pen, STYLE_PLAIN, label);
+    if (event->kind == EVENT_TIMER && event->period && !newest->mixed_periods)
         putf(pen, STYLE_PLAIN, " at %.0f Hz", 1e9 / (double)event->period);
     putf(pen, STYLE_PLAIN, ", %s%.1f s: %" PRIu64 " samples, ",
          browser->feed->state == FEED_FIXED ? "" : "last ", (double)overview->recorded_ns / 1e9,
@@ -189,6 +202,8 @@ static void draw_sampling(struct pen *pen, const struct browser *browser)
              100 * (double)overview->lost / ((double)overview->lost + (double)overview->samples));
     if (overview->throttled_share > 0)
         putf(pen, STYLE_WARNING, ", %.3g%% throttled", 100 * overview->throttled_share);
+    if (unseen_share(browser) >= MIN_UNSEEN_SHARE)
+        putf(pen, STYLE_PLAIN, ", %.0f%% of the time unseen", 100 * unseen_share(browser));
     end_line(pen);
 }
 

@@ -131,7 +131,7 @@ static void add_accounts(struct overview *overview, const struct feed *feed,
 
 struct overview overview_of(const struct feed *feed)
 {
-    struct overview overview = {.recorded_ns = feed_recorded_ns(feed),
+    struct overview overview = {.recorded_ns = feed_recorded_ns(feed, UINT64_MAX),
                                 .throttled_share = feed_throttled_share(feed)};
 
     for (uint32_t i = 0; i < feed->parts->len; i++) {
@@ -268,48 +268,41 @@ static void add_table(struct rows *rows, enum level level, const struct table *t
     }
 }
 
-static uint64_t start_of(const struct domain_time *time)
-{
-    return time->time_ns - MIN(time->span_ns, time->time_ns);
-}
-
 /* Xen's accounts lag behind the samples, so they have a span of their own. */
 static uint64_t accounted_ns(const struct feed *feed)
 {
-    uint64_t total_ns = 0;
+    uint64_t latest_ns = 0;
 
     for (uint32_t p = 0; p < feed->parts->len; p++) {
         const struct recording *recording = feed_part(feed, p)->recording;
-        uint64_t from_ns = UINT64_MAX;
-        uint64_t to_ns = 0;
 
-        for (uint32_t i = 0; i < recording->domain_times->len; i++) {
-            from_ns = MIN(from_ns, start_of(recording_domain_time(recording, i)));
-            to_ns = MAX(to_ns, recording_domain_time(recording, i)->time_ns);
-        }
-        total_ns += feed_overlap_ns(feed, from_ns, to_ns);
+        for (uint32_t i = 0; i < recording->domain_times->len; i++)
+            latest_ns = MAX(latest_ns, recording_domain_time(recording, i)->time_ns);
     }
-    return total_ns;
+    return feed_recorded_ns(feed, latest_ns);
 }
 
 /* A domain that gets no CPU at all has no samples, and is the one to see. */
-static void add_waiting(struct rows *rows, const struct feed *feed,
-                        const struct recording *recording, uint64_t span_ns)
+static void add_waiting(struct rows *rows, const struct feed *feed, const struct part *part,
+                        uint64_t span_ns)
 {
+    const struct recording *recording = part->recording;
+    const bool *rejected = part->filter.rejected_domains;
+
     for (uint32_t i = 0; i < recording->domain_times->len; i++) {
         const struct domain_time *time = recording_domain_time(recording, i);
-        const struct recorded_domain *domain = recording_domain(recording, time->domain_id);
-        const char *name = domain->domain.name;
-        const uint64_t overlap_ns = feed_overlap_ns(feed, start_of(time), time->time_ns);
-        struct row like = {.level = LEVEL_DOMAINS};
+        const uint64_t overlap_ns =
+            feed_overlap_ns(feed, time->time_ns - MIN(time->span_ns, time->time_ns), time->time_ns);
+        const struct row like = {
+            .level = LEVEL_DOMAINS,
+            .values = {plain(key_domain_name(recording_domain(recording, time->domain_id)))},
+        };
 
         if (overlap_ns == 0 || time->waiting_ns == 0)
             continue;
-        name = name && *name ? name : domain->uuid;
-        like.values[0] = plain((struct key_value){.known = name != NULL, .name = name});
 
-        struct row *row =
-            feed->is_filtered ? g_hash_table_lookup(rows->set, &like) : rows_add(rows, &like);
+        const bool is_wanted = rejected ? !rejected[time->domain_id] : !feed->is_filtered;
+        struct row *row = is_wanted ? rows_add(rows, &like) : g_hash_table_lookup(rows->set, &like);
         const double cpus =
             (double)time->waiting_ns / (double)time->span_ns * (double)overlap_ns / (double)span_ns;
 
@@ -329,7 +322,7 @@ static void add_domain_times(struct rows *rows, const struct feed *feed)
     for (uint32_t i = 0; i < rows->items->len; i++)
         ((struct row *)rows->items->pdata[i])->waiting_cpus = 0;
     for (uint32_t i = 0; i < feed->parts->len; i++)
-        add_waiting(rows, feed, feed_part(feed, i)->recording, span_ns);
+        add_waiting(rows, feed, feed_part(feed, i), span_ns);
 }
 
 struct rows *rows_build(const struct feed *feed, enum level level, struct row *const *path)

@@ -18,6 +18,7 @@ EXAMPLE = Path(__file__).resolve().parent.parent / "data/version-1.data"
 TASK, LOSS, TALLY, PROGRESS, DOMAIN_TIME = 4, 12, 13, 14, 15
 IDLE = 3
 SECOND = 10**9
+EPOCH = 1700000000 * SECOND
 PERIOD = SECOND // 100  # So one sample a second is 1% of a CPU.
 LIVE = "-d 0.1 --window 1"
 
@@ -29,9 +30,10 @@ def raw(name):
 class Replay:
     """Writes a series as the agent does."""
 
-    def __init__(self, folder, now=1000 * SECOND):
+    def __init__(self, folder, now=1000 * SECOND, host="xen1"):
         folder.mkdir(exist_ok=True)
         self.folder, self.now, self.count, self.chunks = folder, now, 0, None
+        self.host = host
         self.switch()
 
     def write(self, hold_back=0):
@@ -49,7 +51,8 @@ class Replay:
         self.count += 1
         self.path = self.folder / f"top.20270101T{self.count:06}.000Z"
         self.chunks, self.ids, self.pending, self.tally = [], {}, [], [0, 0]
-        self.add(HOST, "xen1", "4.17", "AuthenticAMD", 0, 0, 0, 0, self.now, 0, 4, 0, 0, 0, 0, 0)
+        self.add(HOST, self.host, "4.17", "AuthenticAMD", 0, 0, 0, 0, self.now, EPOCH + self.now,
+                 4, 0, 0, 0, 0, 0)
         self.add(EVENT, "timer", 0, PERIOD, None)
         self.flush_records()
         self.write()
@@ -181,12 +184,21 @@ class Browsing(TopTest):
         self.press("BSpace", "?")
         self.wait_for("^WAIT +vCPUs")
         self.press("q", "e")
-        self.wait_for("^ibs_op, 2.0 s: 2 samples", "100% = all samples",
+        self.wait_for("^ibs_op/cnt_ctl=1/, 2.0 s: 2 samples", "100% = all samples",
                       line(100.0, 100.0, 0.0, 0.0, "-", "db"))
 
     def test_filters_and_span(self):
         self.assertRegex(self.output(f"domprof top -i {EXAMPLE} --mode kernel --time 0,0.5"),
                          r"0\.5 s: 50 samples.*\n.*\(filtered\).*\n.*\n.*\n +2\.0 +0\.0 +2\.0 .* web\n$")
+
+    def test_many_files_without_their_gaps(self):
+        for name, start, percent, host in ("a", 10, 20, "x"), ("b", 90, 40, "x"), ("c", 90, 1, "y"):
+            replay = Replay(self.folder / name, start * SECOND, host)
+            replay.second(web(percent), waiting={"web": percent * 2})
+            replay.finish()
+        self.assertRegex(self.output("domprof top -i a -i b"),
+                         r"(?s)2 files.* 2\.0 s: .* 30\.0 +0\.0 +0\.0 +60\.0 +web")
+        self.assertIn("one host", self.run_shell("domprof top -i a -i c", 1).stderr)
 
     def test_disassembly_is_objdumps(self):
         (self.folder / "app.c").write_text(
@@ -259,6 +271,18 @@ class Browsing(TopTest):
                 (self.press if isinstance(way, str) else self.signal)(way)
                 self.assert_ends(status)
 
+    def test_suspending(self):
+        self.start(f"-i {EXAMPLE}", """bash -mc '"$@"; echo suspended; read -r; fg' -""")
+        self.wait_for("q quit")
+        self.press("C-z")
+        self.assertNotIn("q quit", self.wait_for("^suspended"))
+        self.press("Enter")
+        self.wait_for("q quit")
+        self.press("Down")
+        self.wait_for("^>.* web")
+        self.press("q")
+        self.assert_ends()
+
     def test_terminals_that_cannot_place_text(self):
         self.start(f"-i {EXAMPLE}", "TERM=dumb")
         self.assertRegex(self.assert_ends(), line(3.5, 2.0, 1.0, 0.5, "-", "web")[1:])
@@ -299,7 +323,7 @@ class Following(TopTest):
             line(40.0, 0.0, 40.0, 0.0, 0.0, "db"), line(0.0, 0.0, 0.0, 0.0, 200.0, "starved"))
         self.assertNotIn("idle", screen)
         self.replay.second(web(10), waiting={"web": 1})
-        self.wait_for("10 samples, 0 lost$", line(10.0, 10.0, 0.0, 0.0, 1.0, "web"))
+        self.wait_for("10 samples, 0 lost, 98% of the time unseen$", line(10.0, 10.0, 0.0, 0.0, 1.0, "web"))
 
     def test_the_selection_stays_on_its_row(self):
         self.replay.second(web(50), db(10))
@@ -374,6 +398,8 @@ class Following(TopTest):
         self.wait_for("Busy 16.0%", line(11.0, 11.0, 0.0, 0.0, "-", "[all]"))
         self.replay.second(web(11), db(5), ("later", "a", "f", USER, 1))
         self.wait_for(line(12.0, 12.0, 0.0, 0.0, "-", "[all]"))
+        self.replay.second(db(5), waiting={"web": 70, "db": 9})
+        self.wait_for(line(0.0, 0.0, 0.0, 0.0, 70.0, "[all]"), line(0.0, 0.0, 0.0, 0.0, 70.0, "web"))
 
     def test_damage_is_told(self):
         self.replay.second(web(11))
