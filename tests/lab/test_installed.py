@@ -52,7 +52,7 @@ class MainJob:
 
     def test_stacks_go_through_xen(self):
         self.assert_whole("domprof")
-        depths = [sum(frame["dso"] == "[xen]" for frame in sample["stack"])
+        depths = [sum(frame["dso"] == "[xen]" for frame in sample.get("stack", []))
                   for sample in self.samples("domprof")]
         self.assertGreater(max(depths), 1)
 
@@ -92,7 +92,7 @@ class Clone(MainJob, scenario.Scenario):
         run("git", "clone", "--quiet", "--depth=1", scenario.ROOT.as_uri(), clone, cwd=folder)
         # -O1 is quicker to compile. dom0 has no compiler, so the builder runs here.
         for argv in (["make", f"-j{os.cpu_count()}", "CFLAGS=-O1", "install", f"DESTDIR={root}"],
-                     [root / "usr/local/bin/domprof-build-payload", "--xen", xen.gz,
+                     [root / "usr/local/bin/domprof-build-payload", "--all", "--xen", xen.gz.parent,
                       "-o", f"{root}{cls.payloads}"]):
             run(*suite.command(scenario.VARIANT.codename, *argv), cwd=clone)
         return [root]
