@@ -70,11 +70,11 @@ static char *describe(const struct recording *recording, uint32_t id, struct pie
     const uint64_t into_symbol = location->offset - symbol->offset;
     uint64_t anchor = location->ip;
 
-    *piece = (struct piece){.first = location->ip, .last = location->ip};
+    *piece =
+        (struct piece){.first = location->ip, .last = location->ip, .build_id = image->build_id};
     if (location->mode == MODE_USER) {
         piece->cpu_mode = PERF_RECORD_MISC_USER;
         piece->name = g_strdup(image->name);
-        piece->build_id = image->build_id;
         piece->file_offset = location->offset;
         anchor -= image->name ? location->offset : 0;
     } else if (symbol->name && location->image_id) {

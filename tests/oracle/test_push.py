@@ -288,9 +288,10 @@ class Failures(PushTest):
 
     def test_plain_http_carries_no_credentials_off_the_host(self):
         (self.folder / "secret").write_text("token")
-        self.path(0).unlink()  # So nothing could be sent.
-        self.assertIn("use an https URL",
-                      self.push("--pyroscope http://pyroscope.invalid --bearer-token-file secret", 2))
+        # Still the stand-in, but in a spelling that push does not know as loopback.
+        self.url = self.url.replace("127.0.0.1", "127.1")
+        self.assertIn("use an https URL", self.push("--bearer-token-file secret", 2))
+        self.assertEqual(self.requests(), [])
 
     @unittest.skipUnless(shutil.which("openssl"), "openssl is not installed")
     def test_certificates_are_verified(self):
