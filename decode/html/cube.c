@@ -8,7 +8,7 @@
 
 struct cube {
     const struct labels *labels;
-    const struct paths *paths;
+    const struct paths *owners, *tails;
     struct metric_list metrics;
     uint32_t bucket_count;
     uint64_t usual_weight;
@@ -18,8 +18,9 @@ struct cube {
     GArray *entry_sums;           /* The first two metrics, by entry */
 
     struct folding *folding;
-    uint32_t *cell_rows; /* By node, then bucket; from 1. */
-    GArray *cell_sums;   /* All metrics, by row */
+    uint32_t *node_lines; /* From 1, for the nodes that have samples of their own. */
+    uint32_t *cell_rows;  /* By line, then bucket; from 1. */
+    GArray *cell_sums;    /* All metrics, by row */
 };
 
 uint32_t packing_label(struct packing *packing, const struct labels *labels, uint32_t label)
@@ -33,15 +34,16 @@ uint32_t packing_label(struct packing *packing, const struct labels *labels, uin
     return *number - 1;
 }
 
-struct cube *cube_new(const struct labels *labels, const struct paths *paths,
-                      const struct metric_list *metrics, uint32_t bucket_count,
-                      uint64_t usual_weight)
+struct cube *cube_new(const struct labels *labels, const struct paths *owners,
+                      const struct paths *tails, const struct metric_list *metrics,
+                      uint32_t bucket_count, uint64_t usual_weight)
 {
     struct cube *cube = g_new(struct cube, 1);
 
     *cube = (struct cube){
         .labels = labels,
-        .paths = paths,
+        .owners = owners,
+        .tails = tails,
         .metrics = *metrics,
         .bucket_count = bucket_count,
         .usual_weight = usual_weight,
@@ -83,18 +85,29 @@ void cube_weigh(struct cube *cube, struct placed_samples *samples)
 uint64_t cube_fold(struct cube *cube, uint64_t budget_cells)
 {
     if (!cube->folding)
-        cube->folding = folding_new(cube->labels, cube->paths, (const uint64_t *)cube->places->data,
+        cube->folding = folding_new(cube->labels, cube->owners, cube->tails,
+                                    (const uint64_t *)cube->places->data,
                                     (const uint64_t *)cube->entry_sums->data, cube->places->len);
     folding_fit(cube->folding, cube->bucket_count, budget_cells);
+
+    const uint32_t node_count = cube->folding->nodes.ends->len;
+    uint32_t line_count = 0;
+
+    g_free(cube->node_lines);
+    cube->node_lines = g_new0(uint32_t, node_count);
+    for (uint32_t entry = 0; entry <= cube->places->len; entry++)
+        cube->node_lines[cube->folding->node_of_entry[entry]] = 1;
+    for (uint32_t node = 0; node < node_count; node++)
+        cube->node_lines[node] = cube->node_lines[node] ? ++line_count : 0;
     g_free(cube->cell_rows);
-    cube->cell_rows = g_new0(uint32_t, (size_t)cube->folding->nodes.ends->len * cube->bucket_count);
+    cube->cell_rows = g_new0(uint32_t, (size_t)line_count * cube->bucket_count);
     g_array_set_size(cube->cell_sums, 0);
     return cube->folding->cost_cells;
 }
 
-static uint32_t *cell_row(const struct cube *cube, uint32_t node, uint32_t bucket)
+static uint32_t *cell_row(const struct cube *cube, uint32_t line, uint32_t bucket)
 {
-    return &cube->cell_rows[(size_t)node * cube->bucket_count + bucket];
+    return &cube->cell_rows[(size_t)(line - 1) * cube->bucket_count + bucket];
 }
 
 /* A loop for each look-up lets the cache misses overlap. */
@@ -108,7 +121,7 @@ void cube_fill(struct cube *cube, struct placed_samples *samples)
         rows[i] = u64map_get(&cube->entry_of_place, samples->places[i]);
     }
     for (uint32_t i = 0; i < samples->count; i++)
-        rows[i] = cube->folding->node_of_entry[rows[i]];
+        rows[i] = cube->node_lines[cube->folding->node_of_entry[rows[i]]];
     for (uint32_t i = 0; i < samples->count; i++) {
         const uint32_t ahead = MIN(i + PREFETCH_DISTANCE, samples->count - 1);
         uint32_t *row = cell_row(cube, rows[i], samples->buckets[i]);
@@ -140,11 +153,12 @@ static void pack_buckets(const struct cube *cube, GString *out, uint32_t *rows)
 
     for (uint32_t node = 0; node < cube->folding->nodes.ends->len; node++) {
         const uint32_t *first = rows;
+        const uint32_t line = cube->node_lines[node];
 
-        for (uint32_t bucket = 0, last = 0; bucket < cube->bucket_count; bucket++) {
-            if (!*cell_row(cube, node, bucket))
+        for (uint32_t bucket = 0, last = 0; line && bucket < cube->bucket_count; bucket++) {
+            if (!*cell_row(cube, line, bucket))
                 continue;
-            *rows++ = *cell_row(cube, node, bucket);
+            *rows++ = *cell_row(cube, line, bucket);
             wire_put_number(steps, bucket - last);
             last = bucket;
         }
@@ -188,6 +202,7 @@ void cube_free(struct cube *cube)
     g_array_unref(cube->places);
     g_array_unref(cube->entry_sums);
     folding_free(cube->folding);
+    g_free(cube->node_lines);
     g_free(cube->cell_rows);
     g_array_unref(cube->cell_sums);
     g_free(cube);

@@ -39,9 +39,9 @@ struct packing {
 uint32_t packing_label(struct packing *packing, const struct labels *labels, uint32_t label);
 
 /* Borrows labels and paths. Most samples are expected to weigh `usual_weight`, which may be 0. */
-struct cube *cube_new(const struct labels *labels, const struct paths *paths,
-                      const struct metric_list *metrics, uint32_t bucket_count,
-                      uint64_t usual_weight);
+struct cube *cube_new(const struct labels *labels, const struct paths *owners,
+                      const struct paths *tails, const struct metric_list *metrics,
+                      uint32_t bucket_count, uint64_t usual_weight);
 void cube_weigh(struct cube *cube, struct placed_samples *samples);
 /* Empties the buckets, folds as little as the budget allows, and returns what is spent of it. */
 uint64_t cube_fold(struct cube *cube, uint64_t budget_cells);

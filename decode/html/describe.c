@@ -10,7 +10,8 @@
 
 #include <math.h>
 
-#define NS_PER_US 1000.0
+#define NS_PER_US  1000.0
+#define MAX_AMOUNT 1e18
 
 struct metric_list describe_ibs_metrics(const struct recording *recording, enum event_kind unit,
                                         struct json_object *figures)
@@ -18,7 +19,7 @@ struct metric_list describe_ibs_metrics(const struct recording *recording, enum 
     static const char *const shown[] = {"dc_miss",   "dtlb_l1m_l2m", "br_misp", "ic_miss",
                                         "itlb_miss", "lat_mean",     NULL};
     const struct figure *first = unit == EVENT_IBS_OP ? ibs_op_figures : ibs_fetch_figures;
-    const uint64_t possible_facts = ibs_possible_facts(ibs_host_traits(&recording->host), unit);
+    uint64_t possible_facts = 0;
     /* The first figure of each unit is what `domprof ibs` ranks by. */
     struct metric_list metrics = {
         {[METRIC_SAMPLES] = {.addend = ADDEND_ONE},
@@ -26,6 +27,8 @@ struct metric_list describe_ibs_metrics(const struct recording *recording, enum 
         BASIC_METRIC_COUNT,
     };
 
+    for (uint32_t i = 0; i < recording_host_count(recording); i++)
+        possible_facts |= ibs_possible_facts(ibs_host_traits(recording_host(recording, i)), unit);
     for (const struct figure *figure = first; figure->name; figure++) {
         if (figure != first &&
             (!g_strv_contains(shown, figure->name) || figure->part.facts & ~possible_facts))
@@ -99,13 +102,13 @@ void describe_side(const struct side *side, struct json_object *object)
 /* For each label that has any, some series of numbers with an element for each bucket. */
 struct tracks {
     const struct axis *axis;
-    const char *const *series_names; /* Ends with NULL. */
-    GHashTable *values;              /* By label. */
+    size_t series_count;
+    GHashTable *values; /* By label. */
 };
 
-static struct tracks tracks_new(const struct axis *axis, const char *const *series_names)
+static struct tracks tracks_new(const struct axis *axis, size_t series_count)
 {
-    return (struct tracks){axis, series_names, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return (struct tracks){axis, series_count, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 }
 
 /* Spreads an amount evenly over a span. What lies outside the axis is dropped. */
@@ -118,7 +121,7 @@ static void tracks_spread(struct tracks *tracks, uint32_t label, size_t series, 
     double *values = g_hash_table_lookup(tracks->values, GUINT_TO_POINTER(label));
 
     if (!values) {
-        values = g_new0(double, (size_t)g_strv_length((char **)tracks->series_names) * axis->count);
+        values = g_new0(double, tracks->series_count * axis->count);
         g_hash_table_insert(tracks->values, GUINT_TO_POINTER(label), values);
     }
     for (uint32_t bucket = axis_bucket(axis, end_ns - MIN(span_ns, end_ns));
@@ -127,7 +130,10 @@ static void tracks_spread(struct tracks *tracks, uint32_t label, size_t series, 
             amount * MAX(MIN(end, bucket + 1) - MAX(end - length, bucket), 0) / length;
 }
 
-/* Frees the tracks. Rounds up, so that a bucket with a little is told from one with nothing. */
+/*
+ * Lists the labels in `array`, packs their series, and frees the tracks. Rounds up, so that a
+ * bucket with a little is told from one with nothing.
+ */
 static void tracks_finish(struct tracks *tracks, const struct labels *labels,
                           struct packing *packing, struct json_object *array)
 {
@@ -136,28 +142,22 @@ static void tracks_finish(struct tracks *tracks, const struct labels *labels,
 
     g_hash_table_iter_init(&iterator, tracks->values);
     while (g_hash_table_iter_next(&iterator, &label, &values)) {
-        struct json_object *track = json_push_object(array);
         const double *value = values;
 
-        json_set_number(track, "label", packing_label(packing, labels, GPOINTER_TO_UINT(label)));
-        for (const char *const *name = tracks->series_names; *name; name++) {
-            struct json_object *series = json_set_array(track, *name);
-
-            for (uint32_t bucket = 0; bucket < tracks->axis->count; bucket++, value++)
-                json_object_array_add(series,
-                                      json_object_new_int64(llround(ceil(MIN(*value, 1e18)))));
-        }
+        json_object_array_add(
+            array, json_object_new_uint64(packing_label(packing, labels, GPOINTER_TO_UINT(label))));
+        for (size_t i = 0; i < tracks->series_count * tracks->axis->count; i++)
+            wire_put_number(packing->numbers, (uint64_t)ceil(MIN(value[i], MAX_AMOUNT)));
     }
     g_hash_table_unref(tracks->values);
 }
 
 static struct tracks track_losses(const struct side *side)
 {
-    static const char *const names[] = {"lost", NULL};
     const struct recording *recording = side->reading->recording;
     const struct event *event = recording_event(recording, side->event_index);
     const bool *rejects = side->reading->filter.rejects[COLUMN_CPU];
-    struct tracks tracks = tracks_new(&side->axis, names);
+    struct tracks tracks = tracks_new(&side->axis, 1);
 
     for (uint32_t i = 0; i < recording->losses->len; i++) {
         const struct loss *loss = recording_loss(recording, i);
@@ -171,30 +171,19 @@ static struct tracks track_losses(const struct side *side)
     return tracks;
 }
 
-/* For g_free(): by domain id, whether the filter lets any of its tasks pass. */
-static bool *find_wanted_domains(const struct recording *recording, const struct filter *filter)
-{
-    const bool *rejects = filter->rejects[COLUMN_CONTEXT];
-    bool *wanted = g_new(bool, recording->domains->len);
-
-    memset(wanted, !rejects, recording->domains->len);
-    for (uint32_t id = 0; rejects && id < recording->contexts->len; id++)
-        wanted[recording_context(recording, id)->domain_id] |= !rejects[id];
-    return wanted;
-}
-
 static struct tracks track_domain_times(const struct side *side)
 {
-    static const char *const names[] = {"runningUs", "waitingUs", NULL};
     const struct recording *recording = side->reading->recording;
-    g_autofree bool *wanted = find_wanted_domains(recording, &side->reading->filter);
-    struct tracks tracks = tracks_new(&side->axis, names);
+    const bool *rejects = side->reading->filter.rejected_domains;
+    struct tracks tracks = tracks_new(&side->axis, 2);
 
     for (uint32_t i = 0; i < recording->domain_times->len; i++) {
         const struct domain_time *time = recording_domain_time(recording, i);
         const uint64_t amounts_ns[] = {time->running_ns, time->waiting_ns};
 
-        for (size_t series = 0; wanted[time->domain_id] && names[series]; series++)
+        if (rejects && rejects[time->domain_id])
+            continue;
+        for (size_t series = 0; series < G_N_ELEMENTS(amounts_ns); series++)
             tracks_spread(&tracks, placer_domain_label(side->placer, time->domain_id), series,
                           time->time_ns, time->span_ns, (double)amounts_ns[series] / NS_PER_US);
     }

@@ -3,7 +3,9 @@
 
 #include <math.h>
 
-#define NODE_COST_CELLS 3U /* What a node takes in the page, besides its cells. */
+#define NODE_COST_CELLS 3U      /* What a node takes in the page, besides its cells. */
+#define MOST_NODES      250000U /* A browser goes over all of them whenever a filter changes. */
+#define NO_BUDGET       UINT64_MAX
 
 /* The least weights that are tried: the total, halved every third step. */
 #define LADDER_STEPS      63U
@@ -25,20 +27,22 @@ struct branch {
 
 static uint32_t parent_of(const struct folding *folding, uint32_t path)
 {
-    return paths_end(folding->paths, path).parent;
+    return paths_end(folding->tails, path).parent;
 }
 
-struct folding *folding_new(const struct labels *labels, const struct paths *paths,
-                            const uint64_t *places, const uint64_t *sums, uint32_t entry_count)
+struct folding *folding_new(const struct labels *labels, const struct paths *owners,
+                            const struct paths *tails, const uint64_t *places, const uint64_t *sums,
+                            uint32_t entry_count)
 {
-    const uint32_t path_count = paths->ends->len;
-    g_autofree uint32_t *starts = g_new0(uint32_t, path_count + 1);
+    const uint32_t path_count = tails->ends->len;
+    g_autofree uint32_t *starts = g_new0(uint32_t, owners->ends->len + 1);
     struct folding *folding = g_new(struct folding, 1);
 
     *folding = (struct folding){
         .node_of_entry = g_new0(uint32_t, entry_count + 1),
         .labels = labels,
-        .paths = paths,
+        .owners = owners,
+        .tails = tails,
         .entries = g_new(struct entry, entry_count),
         .entry_count = entry_count,
         .path_weights = g_new0(uint64_t, path_count),
@@ -49,12 +53,12 @@ struct folding *folding_new(const struct labels *labels, const struct paths *pat
     };
     for (uint32_t i = 0; i < entry_count; i++)
         starts[(places[i] >> 32) + 1]++;
-    for (uint32_t path = 0; path < path_count; path++)
-        starts[path + 1] += starts[path];
+    for (uint32_t owner = 0; owner < owners->ends->len; owner++)
+        starts[owner + 1] += starts[owner];
     for (size_t i = 0; i < entry_count; i++) {
         const uint32_t owner = places[i] >> 32;
         const uint32_t tail = (uint32_t)places[i];
-        const enum mode mode = labels_mode(labels, paths_end(paths, tail).label);
+        const enum mode mode = labels_mode(labels, paths_end(tails, tail).label);
 
         folding->entries[starts[owner]++] =
             (struct entry){i + 1, owner, tail, tail, mode, sums[2 * i], sums[2 * i + 1]};
@@ -119,15 +123,15 @@ static void place_entry(struct folding *folding, const struct entry *entry)
 
 static void place_owner(struct folding *folding, const struct entry *first, const struct entry *end)
 {
-    const struct path_end owner = paths_end(folding->paths, first->owner);
-    const uint32_t group_label = paths_end(folding->paths, owner.parent).label;
+    const struct path_end owner = paths_end(folding->owners, first->owner);
+    const uint32_t group_label = paths_end(folding->owners, owner.parent).label;
     const struct branch group = {.node = paths_extend(&folding->nodes, PATH_ROOT, group_label),
                                  .stays = true};
 
     weigh_branches(folding, first, end);
     settle(folding, &folding->branches[PATH_ROOT], &group, owner.label);
     for (uint32_t i = 0; i < folding->met_count; i++) {
-        const struct path_end step = paths_end(folding->paths, folding->met[i]);
+        const struct path_end step = paths_end(folding->tails, folding->met[i]);
 
         settle(folding, &folding->branches[folding->met[i]], &folding->branches[step.parent],
                step.label);
@@ -139,7 +143,7 @@ static void place_owner(struct folding *folding, const struct entry *first, cons
 /* What is light over all owners is so for each, and need not be walked. */
 static void cut_light_tails(struct folding *folding)
 {
-    for (uint32_t path = 1; path < folding->paths->ends->len; path++)
+    for (uint32_t path = 1; path < folding->tails->ends->len; path++)
         folding->heavy_paths[path] = folding->path_weights[path] >= folding->least_weight
                                          ? path
                                          : folding->heavy_paths[parent_of(folding, path)];
@@ -166,7 +170,8 @@ static bool try_weight(struct folding *folding, uint64_t least_weight, uint64_t 
 
         place_owner(folding, first, end);
         folding->cost_cells += NODE_COST_CELLS * (folding->nodes.ends->len - node_count);
-        if (folding->cost_cells > budget_cells)
+        if (budget_cells != NO_BUDGET &&
+            (folding->cost_cells > budget_cells || folding->nodes.ends->len > MOST_NODES))
             return false;
     }
     return true;
@@ -180,15 +185,12 @@ static uint64_t weight_at(const struct folding *folding, uint32_t step)
                 : UINT64_MAX;
 }
 
-void folding_fit(struct folding *folding, uint32_t bucket_count, uint64_t budget_cells)
+/* Returns the step of the ladder that it has taken. */
+static uint32_t take_finest_step(struct folding *folding, uint64_t budget_cells)
 {
     uint32_t fitting = 0;
     uint32_t too_fine = LADDER_STEPS + 1;
 
-    folding->bucket_count = bucket_count;
-    if (folding->entry_count <= budget_cells / NODE_COST_CELLS &&
-        try_weight(folding, 0, budget_cells))
-        return;
     while (too_fine - fitting > 1) {
         const uint32_t step = (fitting + too_fine) / 2;
 
@@ -197,7 +199,19 @@ void folding_fit(struct folding *folding, uint32_t bucket_count, uint64_t budget
         else
             too_fine = step;
     }
-    try_weight(folding, weight_at(folding, fitting), UINT64_MAX);
+    try_weight(folding, weight_at(folding, fitting), NO_BUDGET);
+    return fitting;
+}
+
+void folding_fit(struct folding *folding, uint32_t bucket_count, uint64_t budget_cells)
+{
+    folding->bucket_count = bucket_count;
+    if (folding->entry_count <= budget_cells / NODE_COST_CELLS &&
+        try_weight(folding, 0, budget_cells))
+        return;
+    /* A larger page is better than one that shows nothing but domains. */
+    if (take_finest_step(folding, budget_cells) == 0)
+        take_finest_step(folding, folding->cost_cells + folding->cost_cells / 2);
 }
 
 void folding_free(struct folding *folding)

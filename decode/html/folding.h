@@ -2,7 +2,7 @@
 /*
  * Chooses the nodes of a cube. The tree of all owners times all tails can be far larger than
  * the recording, so it is never built: each owner's tails are weighed in turn, in one scratch
- * copy of the paths.
+ * copy of the tails.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct folding {
 
     /* Private. */
     const struct labels *labels;
-    const struct paths *paths;
+    const struct paths *owners, *tails;
     struct entry *entries; /* In order of their owners. */
     uint32_t entry_count;
     uint64_t *path_weights;  /* Over all owners. */
@@ -29,9 +29,10 @@ struct folding {
 };
 
 /* An entry is a place, and two sums: its samples and its weight. Borrows labels and paths. */
-struct folding *folding_new(const struct labels *labels, const struct paths *paths,
-                            const uint64_t *places, const uint64_t *sums, uint32_t entry_count);
-/* Exceeds the budget only if the owners' first labels do. */
+struct folding *folding_new(const struct labels *labels, const struct paths *owners,
+                            const struct paths *tails, const uint64_t *places, const uint64_t *sums,
+                            uint32_t entry_count);
+/* Exceeds the budget only if the owners' first labels alone do. */
 void folding_fit(struct folding *folding, uint32_t bucket_count, uint64_t budget_cells);
 /* Accepts NULL. */
 void folding_free(struct folding *folding);

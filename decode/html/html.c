@@ -69,8 +69,8 @@ static struct output *start_page(FILE *stream)
 static void print_profile(struct output *output, struct profile *profile, size_t budget_bytes)
 {
     const struct side *side = profile->sides;
-    g_autofree char *event =
-        text_printable(recording_event(side->reading->recording, side->event_index)->name);
+    g_autofree char *label = recording_event_label(side->reading->recording, side->event_index);
+    g_autofree char *event = text_printable(label);
     g_autoptr(GString) packed = profile_pack(profile, budget_bytes);
 
     output_text(output, "<script type=\"text/plain\" class=\"profile\" data-event=\"");

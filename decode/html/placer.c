@@ -11,6 +11,7 @@
 enum memo {
     MEMO_DOMAIN,      /* A label for a domain id. */
     MEMO_CPU,         /* A label for a CPU. */
+    MEMO_HOST,        /* A label for a context. */
     MEMO_FUNCTION,    /* A label for a location. */
     MEMO_LEAF,        /* A path of that label alone. */
     MEMO_INSTRUCTION, /* A path for a location. */
@@ -28,9 +29,10 @@ struct named_frame {
 struct placer {
     const struct recording *recording;
     struct labels *labels;
-    struct paths *paths;
+    struct paths *paths, *stacks;
     bool with_hosts;
     GArray *memos[MEMO_COUNT];
+    struct u64map hosts_cpus;            /* Labels, by the label of the host and the CPU. */
     GArray *frames;                      /* struct named_frame, by id */
     uint32_t rest_paths[MODE_COUNT + 1]; /* By mode. */
 };
@@ -38,7 +40,7 @@ struct placer {
 typedef uint32_t (*work_out)(struct placer *placer, uint32_t id);
 
 struct placer *placer_new(const struct recording *recording, struct labels *labels,
-                          struct paths *paths, bool with_hosts)
+                          struct paths *paths, struct paths *stacks, bool with_hosts)
 {
     struct placer *placer = g_new(struct placer, 1);
 
@@ -46,7 +48,8 @@ struct placer *placer_new(const struct recording *recording, struct labels *labe
         .recording = recording,
         .labels = labels,
         .paths = paths,
-        .with_hosts = with_hosts,
+        .stacks = stacks,
+        .with_hosts = with_hosts && recording->has_many_hosts,
         .frames = g_array_new(FALSE, TRUE, sizeof(struct named_frame)),
     };
     g_array_set_size(placer->frames, 1);
@@ -80,11 +83,6 @@ static char *spell_key(const struct placer *placer, enum key_index key, uint32_t
     return spell(all_keys[key].type, all_keys[key].value(placer->recording, id));
 }
 
-static char *spell_name(const char *name)
-{
-    return spell(KEY_IS_NAME, (struct key_value){.known = name != NULL, .name = name});
-}
-
 /* Frees the name. */
 static uint32_t owner_label(struct placer *placer, char *name, const char *detail)
 {
@@ -97,9 +95,10 @@ static uint32_t owner_label(struct placer *placer, char *name, const char *detai
 static uint32_t name_domain(struct placer *placer, uint32_t id)
 {
     const struct recorded_domain *recorded = recording_domain(placer->recording, id);
-    const char *name = recorded->domain.name;
+    const struct key_value host = {.known = recorded->host != NULL, .name = recorded->host};
+    g_autofree char *detail = placer->with_hosts ? spell(KEY_IS_NAME, host) : g_strdup("");
 
-    return owner_label(placer, spell_name(name && *name ? name : recorded->uuid), "");
+    return owner_label(placer, spell(KEY_IS_NAME, key_domain_name(recorded)), detail);
 }
 
 uint32_t placer_domain_label(struct placer *placer, uint32_t domain_id)
@@ -125,6 +124,27 @@ static uint32_t domain_of(struct placer *placer, uint32_t context)
 static uint32_t owner_path(struct placer *placer, uint32_t group, uint32_t member)
 {
     return paths_extend(placer->paths, paths_extend(placer->paths, PATH_ROOT, group), member);
+}
+
+static uint32_t name_host(struct placer *placer, uint32_t context)
+{
+    return owner_label(placer, spell_key(placer, KEY_HOST, context), "");
+}
+
+static uint32_t cpu_of(struct placer *placer, uint32_t cpu, uint32_t context)
+{
+    if (!placer->with_hosts)
+        return placer_cpu_label(placer, cpu);
+
+    const uint32_t host = recall(placer, MEMO_HOST, name_host, context);
+    uint32_t *label = u64map_slot(&placer->hosts_cpus, u64map_pair(host, cpu));
+
+    if (!*label) {
+        g_autofree char *detail = spell_key(placer, KEY_HOST, context);
+
+        *label = owner_label(placer, spell_key(placer, KEY_CPU, cpu), detail);
+    }
+    return *label;
 }
 
 static uint32_t name_comm(struct placer *placer, uint32_t context)
@@ -202,9 +222,9 @@ static void name_frames(struct placer *placer)
 
         if (named.depth < MAX_CALLERS_SHOWN)
             named.path =
-                paths_extend(placer->paths, named.path, function_of(placer, frame->location_id));
+                paths_extend(placer->stacks, named.path, function_of(placer, frame->location_id));
         else if (named.depth == MAX_CALLERS_SHOWN)
-            named.path = paths_extend(placer->paths, named.path,
+            named.path = paths_extend(placer->stacks, named.path,
                                       labels_add(placer->labels, LABEL_CODE, MODE_COUNT,
                                                  STACK_CUT_SYMBOL, KEY_UNKNOWN_TEXT));
         named.depth++;
@@ -221,7 +241,7 @@ static inline uint32_t owner_of(struct placer *placer, enum cube_kind kind,
     case CUBE_TASKS:
         return recall(placer, MEMO_THREAD, name_thread, context);
     case CUBE_CPUS:
-        return owner_path(placer, placer_cpu_label(placer, columns[COLUMN_CPU][index]),
+        return owner_path(placer, cpu_of(placer, columns[COLUMN_CPU][index], context),
                           domain_of(placer, context));
     case CUBE_LATENCIES:
         return owner_path(
@@ -243,7 +263,7 @@ static inline uint32_t tail_of(struct placer *placer, enum cube_kind kind, uint6
     switch (kind) {
     case CUBE_STACKS:
         return paths_extend(
-            placer->paths,
+            placer->stacks,
             g_array_index(placer->frames, struct named_frame, columns[COLUMN_CALLER][index]).path,
             function_of(placer, location));
     case CUBE_FUNCTIONS:
@@ -274,6 +294,7 @@ void placer_free(struct placer *placer)
         return;
     for (size_t i = 0; i < MEMO_COUNT; i++)
         g_array_unref(placer->memos[i]);
+    u64map_clear(&placer->hosts_cpus);
     g_array_unref(placer->frames);
     g_free(placer);
 }

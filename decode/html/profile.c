@@ -55,6 +55,7 @@ static struct profile *start_profile(void)
 
     labels_init(&profile->labels);
     paths_init(&profile->paths);
+    paths_init(&profile->stacks);
     return profile;
 }
 
@@ -69,7 +70,8 @@ static void add_side(struct profile *profile, struct reading *reading, uint32_t 
         /* A bucket of a few ticks would show their rhythm. */
         .axis = axis_new(reading->recording, &reading->filter, most_buckets,
                          event->kind == EVENT_TIMER ? 4 * event->period : 0),
-        .placer = placer_new(reading->recording, &profile->labels, &profile->paths, with_hosts),
+        .placer = placer_new(reading->recording, &profile->labels, &profile->paths,
+                             &profile->stacks, with_hosts),
     };
 }
 
@@ -81,12 +83,13 @@ static void add_cubes(struct profile *profile, enum cube_kind last)
     const uint32_t bucket_count = side[0].axis.count + side[1].axis.count;
 
     for (enum cube_kind kind = 0; kind <= last; kind++) {
+        const struct paths *tails = kind == CUBE_STACKS ? &profile->stacks : &profile->paths;
         const bool is_by_cycles = kind == CUBE_INSTRUCTIONS;
         const struct metric_list metrics =
             is_by_cycles ? describe_ibs_metrics(recording, event->kind, NULL) : time_metrics;
 
-        profile->cubes[kind] = cube_new(&profile->labels, &profile->paths, &metrics, bucket_count,
-                                        is_by_cycles ? 0 : event->period);
+        profile->cubes[kind] = cube_new(&profile->labels, &profile->paths, tails, &metrics,
+                                        bucket_count, is_by_cycles ? 0 : event->period);
     }
 }
 
@@ -253,6 +256,7 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < profile->side_count; i++)
         placer_free(profile->sides[i].placer);
     paths_clear(&profile->paths);
+    paths_clear(&profile->stacks);
     labels_clear(&profile->labels);
     g_free(profile);
 }

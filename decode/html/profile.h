@@ -18,7 +18,7 @@ struct side {
 
 struct profile {
     struct labels labels;
-    struct paths paths;
+    struct paths paths, stacks;
     struct side sides[PROFILE_MAX_SIDES];
     size_t side_count;
     struct cube *cubes[CUBE_KINDS]; /* NULL for the kinds that it lacks. */

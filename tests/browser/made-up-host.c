@@ -9,7 +9,8 @@
  *   ibs      the events ibs_op and ibs_fetch too, with random registers
  *   uneven   every sample has another period
  *   changed  other domain ids and addresses; `slowed` takes longer, and `gone` became `fresh`
- *   bursty   a task keeps its CPU for long
+ *   second   another host
+ *   bursty   a task keeps its CPU ten times as long
  */
 #include "decode/base/u64map.h"
 #include "decode/recording/writer.h"
@@ -49,7 +50,7 @@ struct stack {
 
 struct maker {
     uint32_t samples, cpus, tasks, stack_count, seed;
-    bool has_ibs, is_uneven, is_changed, is_bursty;
+    bool has_ibs, is_uneven, is_changed, is_bursty, is_second;
     struct writer *writer;
     GRand *random;
     struct u64map frames;
@@ -161,7 +162,7 @@ static void write_cpu(const struct maker *maker, uint32_t event_index, uint32_t 
     for (uint32_t tick = 0; tick < ticks; tick++) {
         const struct stack stack = choose_stack(maker);
 
-        if (tick == 0 || g_rand_int_range(maker->random, 0, maker->is_bursty ? 200 : 4) == 0)
+        if (tick == 0 || g_rand_int_range(maker->random, 0, maker->is_bursty ? 40 : 4) == 0)
             sample.context_id = 1 + skewed(maker, maker->tasks);
         sample.time_ns = START_NS + tick * PERIOD_NS;
         sample.period = (cpu == 1 ? 3 : 1) * PERIOD_NS +
@@ -198,11 +199,12 @@ static bool write_recording(struct maker *maker, const char *path, GError **erro
                                           {"ibs_fetch", EVENT_IBS_FETCH, PERIOD_NS, NULL}};
     const uint32_t event_count = maker->has_ibs ? G_N_ELEMENTS(events) : 1;
     const uint32_t ticks = maker->samples / maker->cpus;
-    const struct host host = {.name = "<i>made-up</i>",
+    const struct host host = {.name = maker->is_second ? "second" : "<i>made-up</i>",
                               .xen_version = "4.17",
                               .processor = {"AuthenticAMD", 0x19, 0x11, 1, 0xbff},
                               .cpu_count = maker->cpus,
-                              .start_ns = START_NS};
+                              .start_ns = START_NS,
+                              .start_unix_ns = 1700000000 * SECOND_NS};
     g_autoptr(RecordingWriter) writer = writer_create(path, &host, events, event_count, error);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autofree struct stack *stacks = g_new(struct stack, maker->stack_count);
@@ -252,6 +254,7 @@ int main(int argc, const char **argv)
     maker.is_uneven = g_strv_contains(argv + FIRST_WORD, "uneven");
     maker.is_changed = g_strv_contains(argv + FIRST_WORD, "changed");
     maker.is_bursty = g_strv_contains(argv + FIRST_WORD, "bursty");
+    maker.is_second = g_strv_contains(argv + FIRST_WORD, "second");
     if (write_recording(&maker, argv[1], &error))
         return EXIT_SUCCESS;
     fprintf(stderr, "%s\n", error->message);

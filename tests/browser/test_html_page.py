@@ -52,7 +52,8 @@ class PageTest(unittest.TestCase):
         self.assertEqual(set(browser.requests()), {self.page.as_uri()})
 
     def report(self, *options, command=("report",)):
-        return json.loads(run(DOMPROF, *command, "--format", "json", "-i", self.recording, *options))
+        return json.loads(
+            run(DOMPROF, *command, "--format", "json", "-i", self.recording, *options))
 
     def assert_rows(self, shown, rows, keys, share):
         """`keys` maps the page's titles to the report's keys."""
@@ -69,19 +70,21 @@ class PageTest(unittest.TestCase):
     def assert_as_report(self, *options):
         report = self.report(*options)
         self.assertEqual(number(browser.text("#total")), report["samples"])
-        self.assertIn(f"all · 100.00%, {report['samples']:,} samples", browser.text("#frame-details"))
+        self.assertIn(f"all · 100.00%, {report['samples']:,} samples",
+                      browser.text("#frame-details"))
         self.assert_rows(browser.table("#functions"), report["rows"],
                          {"Domain": "domain", "Task": "comm", "Mode": "mode", "Function": "sym"},
                          "Own share")
         self.assert_rows([line for line in browser.table("#domains") if number(line["Share"])],
-                         self.report("-s", "domain", *options)["rows"], {"Domain": "domain"}, "Share")
+                         self.report("-s", "domain", *options)["rows"], {"Domain": "domain"},
+                         "Share")
 
     def set_span(self, start, end):
         browser.type("#from", SELECT_ALL + start + ENTER)
         browser.type("#to", SELECT_ALL + end + ENTER)
 
     def frames(self, selector=""):
-        return browser.texts(f"#flame g{selector} div")
+        return browser.texts(f"#flame g{selector}:not(.narrow) div")
 
     def lane_shares(self):
         return dict(zip(browser.texts("#lanes .lane > :first-child"),
@@ -140,15 +143,16 @@ class OneRecording(PageTest):
             self.assertAlmostEqual(shares[f"CPU {row['cpu']}"], row["percent"], delta=ROUNDING)
         (lane, left, width), = browser.script("""
             return [...document.querySelectorAll("#lanes [data-kind=lost]")].map(mark =>
-                [mark.closest(".lane").firstChild.textContent, mark.style.left, mark.style.width])""")
+                [mark.closest(".lane").firstChild.textContent, mark.style.left, mark.style.width])
+            """)
         self.assertEqual(lane, "CPU 0")
         self.assertAlmostEqual(number(left), 100 / 3, delta=1)
         self.assertAlmostEqual(number(width), 100 / 6, delta=1)
 
     def test_search_counts_a_sample_once(self):
         name = "a_function_with_a_name_7"
-        samples = [json.loads(line) for line in run(
-            DOMPROF, "script", "--format", "json", "-e", "timer", "-i", self.recording).splitlines()]
+        lines = run(DOMPROF, "script", "--format", "json", "-e", "timer", "-i", self.recording)
+        samples = [json.loads(line) for line in lines.splitlines()]
         matched = sum(sample["period"] for sample in samples
                       if any(name in frame["sym"] for frame in sample["stack"]))
         browser.type("#flame", "/" + name.upper())
@@ -163,7 +167,8 @@ class OneRecording(PageTest):
         self.assertEqual(self.frames(".fade"), ["all"])
         self.assertIn(f" {domains['=1+1']:,} samples", browser.text("#frame-details"))
         browser.type("#flame", ESCAPE + DOWN + RIGHT + ENTER)
-        self.assertRegex(browser.text("#frame-details"), f"^{re.escape(IMAGE)}.* {domains[IMAGE]:,} s")
+        self.assertRegex(browser.text("#frame-details"),
+                         f"^{re.escape(IMAGE)}.* {domains[IMAGE]:,} s")
         browser.type("#flame", DOWN + ENTER)
         self.assertEqual(self.frames(".fade"), ["all", IMAGE])
         browser.click("#unzoom")
@@ -233,6 +238,20 @@ class OtherShapes(PageTest):
         browser.type("#lane-search", " 107 ")
         self.assertEqual(list(self.lane_shares()), [f"task_7 107 · {SCRIPT}"])
 
+    def test_hosts_stay_apart(self):
+        self.recording = make("first.data", cpus=2)
+        more = "-i", make("second.data", "second", cpus=3, seed=2)
+        self.open(export(self.recording, *more))
+        self.assertEqual(number(browser.text("#total")), self.report(*more)["samples"])
+        browser.click("#lane-kinds button", "CPUs")
+        shares = self.lane_shares()
+        for row in self.report(*more, "-s", "host,cpu")["rows"]:
+            self.assertAlmostEqual(shares[f"CPU {row['cpu']} ({row['host']})"], row["percent"],
+                                   delta=ROUNDING)
+        browser.click("#domain option", "=1+1 (second)")
+        self.assertEqual(number(browser.text("#total")),
+                         self.report(*more, "--domain", "=1+1", "--host", "second")["samples"])
+
     def test_unknowns_and_an_empty_span(self):
         self.recording = Path(shutil.copy(PROJECT / "tests/data/version-1.data", folder))
         self.open(export(self.recording))
@@ -247,7 +266,7 @@ class OtherShapes(PageTest):
 class TwoRecordings(PageTest):
     def compare(self, old, new):
         page = folder / f"{new.stem}-diff.html"
-        page.write_bytes(run(DOMPROF, "diff", "--format", "html", old, new))
+        run(DOMPROF, "diff", "--format", "html", "-o", page, old, new)
         self.open(page)
 
     def test_changes_are_matched_by_name(self):

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The page of two recordings. A cube's first buckets are the old one's, and the rest the new one's.
 
-const OLD = 0, NEW = 1;
-const FALSE_ALARM_RISK = 0.05; // That any frame of two like recordings gets a colour.
+const OLD = 0,
+    NEW = 1;
+const FALSE_ALARM_RISK = 0.01; // That any frame of two like recordings gets a colour.
 const FEWEST_TESTED_SAMPLES = 10;
 
 /** Each node's share on both sides, and whether the two differ by more than noise. */
@@ -15,16 +16,21 @@ class Changes {
         this.samples = this.filters.map(filter => cube.sum(SAMPLES, filter));
         this.weights = this.filters.map(filter => cube.sum(WEIGHT, filter));
 
-        const tested = cube.nodesWhere((_, node) =>
-            this.samples[OLD][node] + this.samples[NEW][node] >= FEWEST_TESTED_SAMPLES);
+        const tested = cube.nodesWhere(
+            (_, node) => this.samples[OLD][node] + this.samples[NEW][node] >= FEWEST_TESTED_SAMPLES,
+        );
         // A bound on the normal distribution's tails, with the risk shared among the tests.
         const errors = Math.sqrt(2 * Math.log(tested.length / FALSE_ALARM_RISK));
         const suspects = tested.filter(node => this.countingErrors(node) > errors);
         const series = this.seriesOf(suspects, edges.at(-1));
 
-        this.real = new Set(suspects.filter(node =>
-            Math.abs(this.change(node)) > errors * Math.sqrt(
-                this.burstVariance(series, node, OLD) + this.burstVariance(series, node, NEW))));
+        this.real = new Set(
+            suspects.filter(
+                node =>
+                    Math.abs(this.change(node)) >
+                    errors * Math.sqrt(this.changeVariance(series, node)),
+            ),
+        );
     }
 
     share(side, node) {
@@ -41,12 +47,16 @@ class Changes {
      */
     countingErrors(node) {
         const counts = this.samples.map(samples => samples[ROOT]);
-        const pooled = d3.sum([OLD, NEW], side => this.share(side, node) * counts[side]) / d3.sum(counts);
+        const pooled =
+            d3.sum([OLD, NEW], side => this.share(side, node) * counts[side]) / d3.sum(counts);
         const angle = side => 2 * Math.asin(Math.sqrt(this.share(side, node)));
 
-        return Math.min(Math.abs(this.change(node)) / Math.sqrt(pooled * (1 - pooled)),
-                        Math.abs(angle(NEW) - angle(OLD))) /
-               Math.sqrt(1 / counts[OLD] + 1 / counts[NEW]);
+        return (
+            Math.min(
+                Math.abs(this.change(node)) / Math.sqrt(pooled * (1 - pooled)),
+                Math.abs(angle(NEW) - angle(OLD)),
+            ) / Math.sqrt(1 / counts[OLD] + 1 / counts[NEW])
+        );
     }
 
     /** For the root and each of the nodes, which are in order, its weight in each bucket. */
@@ -63,7 +73,7 @@ class Changes {
             }
         }
         for (const node of nodes.toReversed())
-            series.get(node).forEach((weight, at) => nearest[cube.parents[node]][at] += weight);
+            series.get(node).forEach((weight, at) => (nearest[cube.parents[node]][at] += weight));
         return series;
     }
 
@@ -73,13 +83,27 @@ class Changes {
         const excess = at => series.get(node)[at] - this.share(side, node) * series.get(ROOT)[at];
         const jump = d3.mean(d3.range(from + 1, to), at => (excess(at) - excess(at - 1)) ** 2) ?? 0;
 
-        return (to - from) * jump / 2 / this.weights[side][ROOT] ** 2;
+        return ((to - from) * jump) / 2 / this.weights[side][ROOT] ** 2;
+    }
+
+    /** One side may have missed a rare burst, so both are taken to be as bursty as the worse. */
+    changeVariance(series, node) {
+        const counts = this.samples.map(samples => samples[ROOT]);
+
+        return (
+            d3.max([OLD, NEW], side => this.burstVariance(series, node, side) * counts[side]) *
+            (1 / counts[OLD] + 1 / counts[NEW])
+        );
     }
 
     verdict(node) {
-        return !this.real.has(node) ? "within noise" :
-               !this.samples[OLD][node] ? "new" : !this.samples[NEW][node] ? "vanished" :
-               d3.format("+.0%")(this.share(NEW, node) / this.share(OLD, node) - 1);
+        return !this.real.has(node)
+            ? "within noise"
+            : !this.samples[OLD][node]
+              ? "new"
+              : !this.samples[NEW][node]
+                ? "vanished"
+                : d3.format("+.0%")(this.share(NEW, node) / this.share(OLD, node) - 1);
     }
 
     kind(node) {
@@ -130,16 +154,20 @@ class Comparer {
         const {cube, samples, real} = changes;
         const weights = changes.weights[this.shownSide];
         const largest = d3.max(real, node => Math.abs(changes.change(node)));
-        const missing = d3.sum(real, node => !weights[node] && weights[cube.parents[node]] ?
-            Math.abs(changes.change(node)) : 0);
+        const missing = d3.sum(real, node =>
+            !weights[node] && weights[cube.parents[node]] ? Math.abs(changes.change(node)) : 0,
+        );
         const [fate, other] = this.shownSide === NEW ? ["vanished", "Old"] : ["are new", "New"];
 
         this.flame.show({
             cube,
             weights,
             figures: node => [
-                ...["old", "new"].map((name, side) => `${name}: ` +
-                    `${formatShare(changes.share(side, node))}, ${formatCount(samples[side][node])} samples`),
+                ...["old", "new"].map(
+                    (name, side) =>
+                        `${name}: ` +
+                        `${formatShare(changes.share(side, node))}, ${formatCount(samples[side][node])} samples`,
+                ),
                 `${formatPoints(changes.change(node))} (${changes.verdict(node)})`,
             ],
             paint: (node, frame) => {
@@ -149,28 +177,39 @@ class Comparer {
                 frame.style.setProperty("--strength", `${Math.min(100, 35 + 65 * strength)}%`);
             },
         });
-        byId("flame-note").textContent = (!missing ? "" :
-            `Frames that ${fate} make up ${formatShare(missing)} of the ${other.toLowerCase()} ` +
-            `profile. Choose “${other} profile” to see them. `) +
+        byId("flame-note").textContent =
+            (!missing
+                ? ""
+                : `Frames that ${fate} make up ${formatShare(missing)} of the ${other.toLowerCase()} ` +
+                  `profile. Choose “${other} profile” to see them. `) +
             cube.foldingNote(weights, FOLDED_FRAMES);
     }
 
     showFunctions(changes) {
         const {cube} = changes;
         const size = node => Math.abs(changes.change(node));
-        const rows = d3.sort([...changes.real].filter(node => cube.labels[node].isCode),
-                             node => -size(node));
+        const rows = d3.sort(
+            [...changes.real].filter(node => cube.labels[node].isCode),
+            node => -size(node),
+        );
 
-        showTable("functions", [
-            numberColumn("Change", formatPoints, node => changes.change(node)),
-            barColumn(node => [[changes.kind(node), size(node) / size(rows[0])]]),
-            numberColumn("Old", formatShare, node => changes.share(OLD, node)),
-            numberColumn("New", formatShare, node => changes.share(NEW, node)),
-            {title: "Relative", cell: node => changes.verdict(node), className: "number"},
-            ...codeColumns(cube, "Function", label => this.flame.find(label)),
-            ...ownerColumns(cube),
-        ], rows, "None changed by more than noise.");
-        byId("functions-note").textContent =
-            cube.foldingNote(changes.weights[this.shownSide], FOLDED_ROWS);
+        showTable(
+            "functions",
+            [
+                numberColumn("Change", formatPoints, node => changes.change(node)),
+                barColumn(node => [[changes.kind(node), size(node) / size(rows[0])]]),
+                numberColumn("Old", formatShare, node => changes.share(OLD, node)),
+                numberColumn("New", formatShare, node => changes.share(NEW, node)),
+                {title: "Relative", cell: node => changes.verdict(node), className: "number"},
+                ...codeColumns(cube, "Function", label => this.flame.find(label)),
+                ...ownerColumns(cube),
+            ],
+            rows,
+            "None changed by more than noise.",
+        );
+        byId("functions-note").textContent = cube.foldingNote(
+            changes.weights[this.shownSide],
+            FOLDED_ROWS,
+        );
     }
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Unpacks what cube.c and profile.c write, and sums it.
+// Unpacks what profile.c, cube.c and describe.c write, and sums it.
 
 const MODES = ["user", "kernel", "xen", "idle", "other"];
-const SAMPLES = 0, WEIGHT = 1; // The first metrics of each cube.
+const SAMPLES = 0,
+    WEIGHT = 1; // The first metrics of each cube.
 const ROOT = 0;
 const UNKNOWN = "[unknown]";
 
@@ -10,8 +11,7 @@ const fromBase64 = text => {
     const binary = atob(text);
     const bytes = new Uint8Array(binary.length);
 
-    for (let i = 0; i < bytes.length; i++)
-        bytes[i] = binary.charCodeAt(i);
+    for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
     return bytes;
 };
 
@@ -29,15 +29,15 @@ function parseLabel(line, index) {
 }
 
 const ROOT_LABEL = parseLabel("o4all\t", -1);
-const fileName = path => path.startsWith("[") ? path : path.slice(path.lastIndexOf("/") + 1);
-const ownerTitle = label => label.detail ? `${label.name} (${label.detail})` : label.name;
+const fileName = path => (path.startsWith("[") ? path : path.slice(path.lastIndexOf("/") + 1));
+const ownerTitle = label => (label.detail ? `${label.name} (${label.detail})` : label.name);
 
 /** Code without a name goes by its image. */
 function frameTitle(label) {
-    if (!label.isCode)
-        return ownerTitle(label);
-    return label.name === UNKNOWN && label.detail !== UNKNOWN ?
-        `${UNKNOWN} in ${fileName(label.detail)}` : label.name;
+    if (!label.isCode) return ownerTitle(label);
+    return label.name === UNKNOWN && label.detail !== UNKNOWN
+        ? `${UNKNOWN} in ${fileName(label.detail)}`
+        : label.name;
 }
 
 class NumberReader {
@@ -48,14 +48,15 @@ class NumberReader {
 
     /** Reads LEB128 numbers. */
     column(Type, count) {
-        const bytes = this.bytes, values = new Type(count);
+        const bytes = this.bytes,
+            values = new Type(count);
         let at = this.at;
 
         for (let i = 0; i < count; i++) {
-            let value = 0, scale = 1;
+            let value = 0,
+                scale = 1;
 
-            for (; bytes[at] > 127; scale *= 128)
-                value += (bytes[at++] - 128) * scale;
+            for (; bytes[at] > 127; scale *= 128) value += (bytes[at++] - 128) * scale;
             values[i] = value + bytes[at++] * scale;
         }
         this.at = at;
@@ -69,14 +70,14 @@ class NumberReader {
  */
 class Cube {
     constructor(description, numbers, labels) {
-        const size = this.size = description.nodes;
+        const size = (this.size = description.nodes);
         const steps = numbers.column(Uint32Array, size - 1);
         const labelIndices = numbers.column(Uint32Array, size - 1);
 
         this.foldedBelow = description.foldedBelow;
         this.labels = [ROOT_LABEL];
         this.parents = new Uint32Array(size);
-        this.groups = new Uint32Array(size);  // The ancestor right under the root.
+        this.groups = new Uint32Array(size); // The ancestor right under the root.
         this.members = new Uint32Array(size); // The one under that, or ROOT.
         this.firstChildren = new Uint32Array(size);
         this.nextSiblings = new Uint32Array(size);
@@ -96,8 +97,8 @@ class Cube {
 
     readCells({cells, metrics, usualWeight}, numbers) {
         const counts = numbers.column(Uint32Array, this.size);
-        const buckets = this.buckets = numbers.column(Uint16Array, cells);
-        const starts = this.starts = new Uint32Array(this.size + 1);
+        const buckets = (this.buckets = numbers.column(Uint16Array, cells));
+        const starts = (this.starts = new Uint32Array(this.size + 1));
 
         for (let node = 0; node < this.size; node++) {
             starts[node + 1] = starts[node] + counts[node];
@@ -134,20 +135,23 @@ class Cube {
 
     /** Whether a node's own samples pass a filter's `domain` (a label, or null) and `modes`. */
     passes(node, {domain, modes}) {
-        return (!modes || modes[this.labels[node].mode]) &&
-               (!domain || (this.isByCpu ? this.member(node) : this.group(node)) === domain);
+        return (
+            (!modes || modes[this.labels[node].mode]) &&
+            (!domain || (this.isByCpu ? this.member(node) : this.group(node)) === domain)
+        );
     }
 
     /** For each node, its sum with its descendants' over the filter's buckets `from` up to `to`. */
     sum(metric, filter) {
-        const {starts, buckets, parents} = this, {from, to} = filter;
-        const values = this.values[metric], sums = new Float64Array(this.size);
+        const {starts, buckets, parents} = this,
+            {from, to} = filter;
+        const values = this.values[metric],
+            sums = new Float64Array(this.size);
 
         for (let node = this.size - 1; node > ROOT; node--) {
             if (this.passes(node, filter)) {
                 for (let cell = starts[node]; cell < starts[node + 1]; cell++) {
-                    if (buckets[cell] >= from && buckets[cell] < to)
-                        sums[node] += values[cell];
+                    if (buckets[cell] >= from && buckets[cell] < to) sums[node] += values[cell];
                 }
             }
             sums[parents[node]] += sums[node];
@@ -185,8 +189,7 @@ class Cube {
         const nodes = [];
 
         for (let node = 1; node < this.size; node++) {
-            if (wants(this.labels[node], node))
-                nodes.push(node);
+            if (wants(this.labels[node], node)) nodes.push(node);
         }
         return nodes;
     }
@@ -194,14 +197,19 @@ class Cube {
     /** Says how much of `weights` was folded, or nothing if none was. */
     foldingNote(weights, explain) {
         const rests = this.nodesWhere(label => label.isRest);
-        const folded = ratio(d3.sum(rests, node => weights[node]), weights[ROOT]);
+        const folded = ratio(
+            d3.sum(rests, node => weights[node]),
+            weights[ROOT],
+        );
 
         this.wholeWeight ??= d3.sum(this.values[WEIGHT]);
 
         const least = d3.format(".2~p")(Math.min(1, this.foldedBelow / this.wholeWeight));
 
-        return !folded ? "" : `To keep this page small, ${explain(least, formatShare(folded))} ` +
-                              "An export of fewer domains or less time keeps more.";
+        return !folded
+            ? ""
+            : `To keep this page small, ${explain(least, formatShare(folded))} ` +
+                  "An export of fewer domains or less time keeps more.";
     }
 }
 
@@ -212,7 +220,8 @@ const FOLDED_ROWS = (least, share) =>
     `a task's rows under ${least} of the whole are left out: ${share} in all here.`;
 
 async function unpackProfile(text) {
-    const stream = new Blob([fromBase64(text)]).stream()
+    const stream = new Blob([fromBase64(text)])
+        .stream()
         .pipeThrough(new DecompressionStream("deflate"));
     const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
     const end = bytes.indexOf(0);
@@ -220,16 +229,18 @@ async function unpackProfile(text) {
     const numbers = new NumberReader(bytes.subarray(end + 1));
     const labels = data.labels.map(parseLabel);
     const cubes = Object.fromEntries(
-        data.cubes.map(description => [description.name, new Cube(description, numbers, labels)]));
-    const byLabel = (tracks = []) => new Map(tracks.map(track => [labels[track.label], track]));
+        data.cubes.map(description => [description.name, new Cube(description, numbers, labels)]),
+    );
+    const series = name => [name, numbers.column(Float64Array, data.sides[0].buckets)];
+    const tracks = (indices = [], ...names) =>
+        new Map(indices.map(index => [labels[index], Object.fromEntries(names.map(series))]));
 
-    if (cubes.cpus)
-        cubes.cpus.isByCpu = true;
+    if (cubes.cpus) cubes.cpus.isByCpu = true;
     return {
         labels,
         cubes,
         sides: data.sides,
-        losses: byLabel(data.losses),
-        domainTimes: byLabel(data.domainTimes),
+        losses: tracks(data.losses, "lost"),
+        domainTimes: tracks(data.domainTimes, "runningUs", "waitingUs"),
     };
 }

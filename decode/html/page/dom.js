@@ -5,14 +5,13 @@
 const byId = id => document.getElementById(id);
 const formatCount = d3.format(",.0f");
 const formatShare = d3.format(".2%");
-const ratio = (part, whole) => whole > 0 ? part / whole : 0;
+const ratio = (part, whole) => (whole > 0 ? part / whole : 0);
 
 /** Children that are strings become text. A `kind` picks the colour. */
 function element(tag, {kind, style, ...properties} = {}, ...children) {
     const made = Object.assign(document.createElement(tag), properties);
 
-    if (kind)
-        made.dataset.kind = kind;
+    if (kind) made.dataset.kind = kind;
     Object.assign(made.style, style);
     made.append(...children);
     return made;
@@ -53,6 +52,5 @@ function offerDomains(domains) {
     const sorted = d3.sort(domains, (a, b) => a.name.localeCompare(b.name, "en", {numeric: true}));
 
     byId("domain").replaceChildren(new Option("All", ""));
-    for (const domain of sorted)
-        byId("domain").add(new Option(ownerTitle(domain), domain.index));
+    for (const domain of sorted) byId("domain").add(new Option(ownerTitle(domain), domain.index));
 }

@@ -9,20 +9,25 @@ const MOST_FRAMES = 2000;
 class Flame {
     constructor() {
         this.box = byId("flame");
-        this.box.addEventListener("click", event => {
-            const node = this.nodeAt(event);
+        this.box.addEventListener(
+            "click",
+            event => {
+                const frame = this.frameAt(event);
 
-            event.stopPropagation(); // Before the library zooms.
-            if (node !== undefined)
-                this.zoom(node);
-        }, {capture: true});
+                event.stopPropagation(); // Before the library zooms.
+                if (frame) this.zoom(frame.node);
+            },
+            {capture: true},
+        );
         this.box.onmousemove = event => {
-            const node = this.nodeAt(event);
+            const frame = this.frameAt(event);
 
-            if (node === undefined)
-                hideTip();
-            else
-                showTip(event, this.describe(node));
+            if (frame)
+                showTip(
+                    event,
+                    frame.narrow ? this.describeNarrow(frame) : this.describe(frame.node),
+                );
+            else hideTip();
         };
         this.box.onmouseleave = hideTip;
         this.box.onkeydown = event => this.press(event);
@@ -35,30 +40,57 @@ class Flame {
      * `paint(node, element)`.
      */
     show(look) {
-        if (look.cube !== this.look?.cube)
-            this.top = ROOT;
+        if (look.cube !== this.look?.cube) this.top = ROOT;
         this.look = look;
-        while (this.top !== ROOT && !look.weights[this.top])
-            this.top = look.cube.parents[this.top];
+        while (this.top !== ROOT && !look.weights[this.top]) this.top = look.cube.parents[this.top];
         this.zoom(this.top);
     }
 
-    nodeAt(event) {
-        return event.target.closest("g")?.__data__.data.node;
+    frameAt(event) {
+        return event.target.closest("g")?.__data__.data;
     }
 
     describe(node) {
         const label = this.look.cube.labels[node];
-        const place = label.isCode ? [`${MODES[label.mode]}, ${label.detail}`] :
-                      label.isRest ? [`${MODES[label.mode]}: rare stacks, folded`] : [];
+        const place = label.isCode
+            ? [`${MODES[label.mode]}, ${label.detail}`]
+            : label.isRest
+              ? [`${MODES[label.mode]}: rare stacks, folded`]
+              : [];
 
         return [frameTitle(label), ...place, ...this.look.figures(node)];
     }
 
-    /** The nodes under the top that are to be drawn. Parents come first. */
-    chooseNodes(width) {
+    describeNarrow({narrow, value}) {
+        return [
+            `${formatCount(narrow.length)} frames that are too narrow to draw`,
+            formatShare(value / this.look.weights[ROOT]),
+        ];
+    }
+
+    /** For each mode, one frame for a node's children that are not drawn. */
+    narrowFrames(node, drawn, least) {
         const {cube, weights} = this.look;
-        const least = weights[this.top] * NARROWEST_FRAME / width;
+        const hidden = cube.children(node).filter(child => weights[child] > 0 && !drawn.has(child));
+
+        return d3
+            .sort(
+                d3.group(hidden, child => cube.labels[child].mode),
+                ([mode]) => mode,
+            )
+            .map(([mode, narrow]) => ({
+                node,
+                mode,
+                narrow,
+                name: "…",
+                value: d3.sum(narrow, child => weights[child]),
+            }))
+            .filter(frame => frame.value > 2 * least);
+    }
+
+    /** The nodes under the top that are to be drawn. Parents come first. */
+    chooseNodes(least) {
+        const {cube, weights} = this.look;
         const nodes = [this.top];
 
         for (const node of nodes)
@@ -68,18 +100,25 @@ class Flame {
 
     buildTree(width) {
         const {cube, weights} = this.look;
-        const frame = (node, value) =>
-            ({node, value, name: frameTitle(cube.labels[node]), children: []});
+        const least = (weights[this.top] * NARROWEST_FRAME) / width;
+        const frame = (node, value) => ({
+            node,
+            value,
+            name: frameTitle(cube.labels[node]),
+            children: [],
+        });
         let root = frame(this.top, weights[this.top]);
         const frames = new Map([[this.top, root]]);
 
-        for (const node of this.chooseNodes(width)) {
+        for (const node of this.chooseNodes(least)) {
             frames.set(node, frame(node, weights[node]));
             frames.get(cube.parents[node]).children.push(frames.get(node));
         }
         // By name, so that frames keep their places when a filter changes.
-        for (const {children} of frames.values())
+        for (const {node, children} of frames.values()) {
             children.sort((a, b) => d3.ascending(a.name, b.name) || a.node - b.node);
+            children.push(...this.narrowFrames(node, frames, least));
+        }
         while (root.node !== ROOT)
             root = {...frame(cube.parents[root.node], root.value), children: [root], fade: true};
         return root;
@@ -92,28 +131,40 @@ class Flame {
         this.frames = new Map();
         hideTip();
         byId("unzoom").disabled = node === ROOT;
-        if (this.look.weights[ROOT])
-            this.draw(this.buildTree(width), width);
-        else
-            this.box.replaceChildren(element("p", {className: "hint"}, "No samples pass."));
+        if (this.look.weights[ROOT]) this.draw(this.buildTree(width), width);
+        else this.box.replaceChildren(element("p", {className: "hint"}, "No samples pass."));
         this.moveTo(node);
         this.search();
     }
 
     draw(tree, width) {
-        const chart = flamegraph.default().width(width).cellHeight(FRAME_HEIGHT).inverted(true)
-            .transitionDuration(0).setColorMapper(() => null).setLabelHandler(() => "");
+        const chart = flamegraph
+            .default()
+            .width(width)
+            .cellHeight(FRAME_HEIGHT)
+            .inverted(true)
+            .transitionDuration(0)
+            .setColorMapper(() => null)
+            .setLabelHandler(() => "");
 
         this.box.replaceChildren();
         d3.select(this.box).datum(tree).call(chart);
-        d3.timerFlush();
         this.box.firstChild.setAttribute("height", chart.height() - 2 * FRAME_HEIGHT);
+        // The library would animate the widths and the texts, whatever the duration.
+        d3.select(this.box).selectAll("rect, div").interrupt();
         for (const frame of this.box.querySelectorAll("g")) {
-            const node = frame.__data__.data.node;
+            const {node, name, narrow, mode} = frame.__data__.data;
 
-            this.frames.set(node, frame);
-            frame.classList.toggle("rest", this.look.cube.labels[node].isRest);
-            this.look.paint(node, frame);
+            frame.querySelector("rect").setAttribute("width", frame.getAttribute("width"));
+            frame.querySelector("div").textContent = name;
+            if (narrow) {
+                frame.classList.add("narrow");
+                frame.dataset.kind = MODES[mode];
+            } else {
+                this.frames.set(node, frame);
+                frame.classList.toggle("rest", this.look.cube.labels[node].isRest);
+                this.look.paint(node, frame);
+            }
         }
     }
 
@@ -122,8 +173,9 @@ class Flame {
         const {cube, weights} = this.look;
         const word = byId("search").value.toLowerCase();
         const verdicts = [];
-        const matches = label => verdicts[label.index] ??=
-            label !== ROOT_LABEL && frameTitle(label).toLowerCase().includes(word);
+        const matches = label =>
+            (verdicts[label.index] ??=
+                label !== ROOT_LABEL && frameTitle(label).toLowerCase().includes(word));
         const isCovered = new Uint8Array(cube.size);
         let matched = 0;
 
@@ -134,12 +186,16 @@ class Flame {
                 matched += weights[node];
             }
         }
-        for (const [node, frame] of this.frames) {
-            frame.classList.toggle("matched", word !== "" && matches(cube.labels[node]));
-            frame.classList.toggle("unmatched", word !== "" && !matches(cube.labels[node]));
+        for (const frame of this.box.querySelectorAll("g")) {
+            const {node, narrow = [node]} = frame.__data__.data;
+            const isMatch = word !== "" && narrow.some(one => matches(cube.labels[one]));
+
+            frame.classList.toggle("matched", isMatch);
+            frame.classList.toggle("unmatched", word !== "" && !isMatch);
         }
-        byId("matches").textContent = !word ? "" :
-            `${cube.foldedBelow ? "at least " : ""}${formatShare(ratio(matched, weights[ROOT]))} match`;
+        byId("matches").textContent = !word
+            ? ""
+            : `${cube.foldedBelow ? "at least " : ""}${formatShare(ratio(matched, weights[ROOT]))} match`;
     }
 
     reveal() {
@@ -156,17 +212,20 @@ class Flame {
         this.frames.get(this.current)?.classList.remove("current");
         this.frames.get(node)?.classList.add("current");
         this.current = node;
-        byId("frame-details").textContent =
-            this.frames.has(node) ? this.describe(node).join(" · ") : "";
+        byId("frame-details").textContent = this.frames.has(node)
+            ? this.describe(node).join(" · ")
+            : "";
     }
 
     press(event) {
         const here = this.frames.get(this.current)?.__data__;
-        const row = [...this.frames.values()].map(frame => frame.__data__)
+        const row = [...this.frames.values()]
+            .map(frame => frame.__data__)
             .filter(frame => frame.depth === here.depth);
+        const children = here?.children?.filter(child => !child.data.narrow) ?? [];
         const neighbours = new Map([
             ["ArrowUp", here?.parent],
-            ["ArrowDown", d3.greatest(here?.children ?? [], child => child.value)],
+            ["ArrowDown", d3.greatest(children, child => child.value)],
             ["ArrowLeft", row[row.indexOf(here) - 1]],
             ["ArrowRight", row[row.indexOf(here) + 1]],
         ]);
@@ -175,8 +234,7 @@ class Flame {
             this.zoom(event.key === "Enter" ? this.current : ROOT);
         else if (neighbours.has(event.key))
             this.moveTo(neighbours.get(event.key)?.data.node ?? this.current);
-        else
-            return;
+        else return;
         this.frames.get(this.current)?.scrollIntoView({block: "nearest"});
         event.preventDefault();
     }

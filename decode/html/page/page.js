@@ -7,9 +7,20 @@ function showSummaries(sides) {
         element("div", {}, element("dt", {}, term), element("dd", {}, text.replace(/; -e .*/, "")));
     const files = sides.map(side => side.file).join(" → ");
 
-    byId("summaries").replaceChildren(...sides.map(({summary}, side) => element("dl", {},
-        ...(sides.length > 1 ? [entry(side === OLD ? "Old" : "New", sides[side].file)] : []),
-        ...[...summary.matchAll(/^# (\w+): +(.*)/gm)].map(([, term, text]) => entry(term, text)))));
+    byId("summaries").replaceChildren(
+        ...sides.map(({summary}, side) =>
+            element(
+                "dl",
+                {},
+                ...(sides.length > 1
+                    ? [entry(side === OLD ? "Old" : "New", sides[side].file)]
+                    : []),
+                ...[...summary.matchAll(/^# (\w+): +(.*)/gm)].map(([, term, text]) =>
+                    entry(term, text),
+                ),
+            ),
+        ),
+    );
     byId("file").textContent = files;
     document.title = `${files} – domprof`;
 }
@@ -26,8 +37,7 @@ function start() {
         try {
             const profile = await unpackProfile(sources[index].textContent);
 
-            if (index !== choice.selectedIndex)
-                return;
+            if (index !== choice.selectedIndex) return;
             byId("status").hidden = true;
             byId("filters").hidden = document.querySelector("main").hidden = false;
             showSummaries(profile.sides);
@@ -35,7 +45,8 @@ function start() {
             view.open(profile);
         } catch (error) {
             byId("status").hidden = false;
-            byId("status").textContent = "This page is damaged, or the browser is too old for it " +
+            byId("status").textContent =
+                "This page is damaged, or the browser is too old for it " +
                 `(${error.message}). Export it again, or try a newer browser.`;
             console.error(error);
         }

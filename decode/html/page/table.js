@@ -7,22 +7,29 @@ const MORE_ROWS = 100;
 function showTable(id, columns, rows, emptyText = "No samples pass.", limit = FIRST_ROWS) {
     const line = cells => element("tr", {}, ...cells);
     const head = columns.map(({title, help = "", className = ""}) =>
-        element("th", {className, title: help, scope: "col"}, title));
-    const body = rows.slice(0, limit).map(row => line(columns.map(({cell, className = ""}) =>
-        element("td", {className}, cell(row)))));
+        element("th", {className, title: help, scope: "col"}, title),
+    );
+    const body = rows
+        .slice(0, limit)
+        .map(row =>
+            line(columns.map(({cell, className = ""}) => element("td", {className}, cell(row)))),
+        );
     const onclick = () => {
         showTable(id, columns, rows, emptyText, limit + MORE_ROWS);
         byId(id).querySelector("table + button")?.focus({preventScroll: true});
     };
 
-    byId(id).replaceChildren(!rows.length ? element("span", {className: "hint"}, emptyText) :
-        element("table", {}, element("thead", {}, line(head)), element("tbody", {}, ...body)));
+    byId(id).replaceChildren(
+        !rows.length
+            ? element("span", {className: "hint"}, emptyText)
+            : element("table", {}, element("thead", {}, line(head)), element("tbody", {}, ...body)),
+    );
     if (rows.length > limit)
         byId(id).append(element("button", {onclick}, `Show more of ${formatCount(rows.length)}`));
 }
 
 function numberColumn(title, format, value, help) {
-    const cell = row => Number.isFinite(value(row)) ? format(value(row)) : "–";
+    const cell = row => (Number.isFinite(value(row)) ? format(value(row)) : "–");
 
     return {title, help, cell, className: "number"};
 }
@@ -36,12 +43,15 @@ function barColumn(parts, title = "") {
 
 /** For rows that are nodes of code. */
 function codeColumns(cube, title, onChoice) {
-    const name = label => onChoice ? link(label.name, () => onChoice(label)) : label.name;
+    const name = label => (onChoice ? link(label.name, () => onChoice(label)) : label.name);
     const mode = node => MODES[cube.labels[node].mode];
 
     return [
         {title, cell: node => name(cube.labels[node])},
-        {title: "Mode", cell: node => element("span", {className: "key", kind: mode(node)}, mode(node))},
+        {
+            title: "Mode",
+            cell: node => element("span", {className: "key", kind: mode(node)}, mode(node)),
+        },
         {title: "Image", cell: node => fileName(cube.labels[node].detail)},
     ];
 }

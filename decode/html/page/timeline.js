@@ -34,7 +34,8 @@ class Timeline {
 
     /** A lane has a `title`, and a `cube` with a `node`. It may have `lost`, `times`, `onclick`. */
     listLanes(cube) {
-        const {explorer} = this, {profile, filter} = explorer;
+        const {explorer} = this,
+            {profile, filter} = explorer;
         const groups = new Map(cube.children(ROOT).map(node => [cube.labels[node], node]));
         const ever = cube.sum(WEIGHT, {...filter, from: 0, to: this.side.buckets});
         const heaviest = lanes => d3.sort(lanes, lane => -(ever[lane.node] ?? 0));
@@ -42,36 +43,50 @@ class Timeline {
         if (this.kind === "cpus") {
             const cpus = d3.union(groups.keys(), profile.losses.keys());
 
-            return d3.sort(cpus, cpu => cpu.detail, cpu => Number(cpu.name)).map(cpu => ({
-                title: `CPU ${ownerTitle(cpu)}`,
-                node: groups.get(cpu),
-                lost: profile.losses.get(cpu)?.lost,
-            }));
+            return d3
+                .sort(
+                    cpus,
+                    cpu => cpu.detail,
+                    cpu => Number(cpu.name),
+                )
+                .map(cpu => ({
+                    title: `CPU ${ownerTitle(cpu)}`,
+                    node: groups.get(cpu),
+                    lost: profile.losses.get(cpu)?.lost,
+                }));
         }
         if (this.kind === "domains") {
-            return heaviest(explorer.domains().map(domain => ({
-                title: ownerTitle(domain),
-                node: groups.get(domain),
-                times: profile.domainTimes.get(domain),
-                onclick: () => explorer.toggleDomain(domain),
-            })));
+            return heaviest(
+                explorer.domains().map(domain => ({
+                    title: ownerTitle(domain),
+                    node: groups.get(domain),
+                    times: profile.domainTimes.get(domain),
+                    onclick: () => explorer.toggleDomain(domain),
+                })),
+            );
         }
-        return heaviest([...groups].flatMap(([domain, group]) => cube.children(group)
-            .filter(node => ever[node] > 0).map(node => {
-                const {name, detail, isRest, mode} = cube.labels[node];
-                const which = isRest ? MODES[mode] : detail === UNKNOWN ? "" : detail;
+        return heaviest(
+            [...groups].flatMap(([domain, group]) =>
+                cube
+                    .children(group)
+                    .filter(node => ever[node] > 0)
+                    .map(node => {
+                        const {name, detail, isRest, mode} = cube.labels[node];
+                        const which = isRest ? MODES[mode] : detail === UNKNOWN ? "" : detail;
 
-                return {
-                    title: `${name} ${which} · ${ownerTitle(domain)}`,
-                    node,
-                    onclick: () => explorer.zoomToTask(domain, name),
-                };
-            })));
+                        return {
+                            title: `${name} ${which} · ${ownerTitle(domain)}`,
+                            node,
+                            onclick: () => explorer.zoomToTask(domain, name),
+                        };
+                    }),
+            ),
+        );
     }
 
     show() {
         const {profile, filter} = this.explorer;
-        const cube = this.cube = this.kind === "cpus" ? profile.cubes.cpus : profile.cubes.tasks;
+        const cube = (this.cube = this.kind === "cpus" ? profile.cubes.cpus : profile.cubes.tasks);
         const word = byId("lane-search").value.toLowerCase();
         const losses = [...profile.losses.values()];
         const lost = d3.range(this.side.buckets).map(at => d3.sum(losses, track => track.lost[at]));
@@ -84,8 +99,13 @@ class Timeline {
         this.list.firstChild.style.height = `${this.lanes.length * LANE_HEIGHT}px`;
         this.list.firstChild.replaceChildren();
         this.rows.clear();
-        this.width = Math.max(1, overview.clientWidth - d3.sum(["name", "share"], part =>
-            parseInt(style.getPropertyValue(`--${part}-width`))));
+        this.width = Math.max(
+            1,
+            overview.clientWidth -
+                d3.sum(["name", "share"], part =>
+                    parseInt(style.getPropertyValue(`--${part}-width`)),
+                ),
+        );
         overview.replaceChildren(this.makeRow({title: "All", node: ROOT, lost}, OVERVIEW_HEIGHT));
         this.showRows();
         this.showTicks();
@@ -100,8 +120,12 @@ class Timeline {
 
         if (kind === "cpus" && cube.foldedBelow && this.explorer.filter.domain)
             return "To keep this page small, a CPU on which the domain seldom ran shows nothing.";
-        if (kind === "tasks" && cube.children(ROOT).some(
-            domain => cube.children(domain).some(node => cube.labels[node].isRest)))
+        if (
+            kind === "tasks" &&
+            cube
+                .children(ROOT)
+                .some(domain => cube.children(domain).some(node => cube.labels[node].isRest))
+        )
             return "To keep this page small, each domain's lightest tasks share the lanes [rare].";
         return "";
     }
@@ -118,8 +142,7 @@ class Timeline {
         }
         // In the order of the lanes, which the Tab key follows.
         for (let index = end - 1; index >= first; index--) {
-            if (this.rows.has(index))
-                continue;
+            if (this.rows.has(index)) continue;
 
             const row = this.makeRow(this.lanes[index], LANE_HEIGHT);
 
@@ -135,13 +158,24 @@ class Timeline {
 
         lane.byMode = MODES.map(() => new Float64Array(this.side.buckets));
         if (lane.node !== undefined) {
-            this.cube.eachCell(lane.node, this.explorer.filter,
-                               (mode, bucket, weight) => lane.byMode[mode][bucket] += weight);
+            this.cube.eachCell(
+                lane.node,
+                this.explorer.filter,
+                (mode, bucket, weight) => (lane.byMode[mode][bucket] += weight),
+            );
         }
-        return element("div", {className: "lane"},
+        return element(
+            "div",
+            {className: "lane"},
             element("span", {title: lane.title}, name),
-            element("div", {className: "plot", lane}, this.plot(lane, height), ...this.losses(lane)),
-            element("span", {}, share));
+            element(
+                "div",
+                {className: "plot", lane},
+                this.plot(lane, height),
+                ...this.losses(lane),
+            ),
+            element("span", {}, share),
+        );
     }
 
     /** A lane is as high as its peak; with the timer, at least one CPU's worth. */
@@ -155,37 +189,41 @@ class Timeline {
         const waitingNs = lane.times?.waitingUs.map(us => us * 1000) ?? [];
         const peak = d3.max(isTimer ? [...totals, ...waitingNs, widthNs] : [...totals, 1]);
         const waitingPeak = isTimer ? peak : d3.max([...waitingNs, widthNs]);
-        const edge = bucket => Math.round(bucket * width / buckets);
+        const edge = bucket => Math.round((bucket * width) / buckets);
 
         for (let bucket = 0; bucket < buckets; bucket++) {
-            const left = edge(bucket), size = edge(bucket + 1) - left;
+            const left = edge(bucket),
+                size = edge(bucket + 1) - left;
             let top = height;
 
             lane.byMode.forEach((weights, mode) => {
-                const rise = weights[bucket] / peak * height;
+                const rise = (weights[bucket] / peak) * height;
 
                 context.fillStyle = this.colours[mode];
-                context.fillRect(left, top -= rise, size, rise);
+                context.fillRect(left, (top -= rise), size, rise);
             });
             if (waitingNs[bucket] > waitingPeak / height / 2) {
                 context.fillStyle = this.colours.at(-1);
-                context.fillRect(left, (1 - waitingNs[bucket] / waitingPeak) * (height - 1), size,
-                                 1.5 * devicePixelRatio);
+                context.fillRect(
+                    left,
+                    (1 - waitingNs[bucket] / waitingPeak) * (height - 1),
+                    size,
+                    1.5 * devicePixelRatio,
+                );
             }
         }
         return canvas;
     }
 
     percentAt(bucket) {
-        return `${100 * bucket / this.side.buckets}%`;
+        return `${(100 * bucket) / this.side.buckets}%`;
     }
 
     losses({lost = []}) {
         const marks = [];
 
         for (let from = 0, to = 0; from < lost.length; from = ++to) {
-            while (lost[to] > 0)
-                to++;
+            while (lost[to] > 0) to++;
             if (to > from) {
                 const style = {left: this.percentAt(from), width: this.percentAt(to - from)};
 
@@ -199,8 +237,15 @@ class Timeline {
         const ends = [0, this.side.buckets].map(bucket => bucketSeconds(this.side, bucket));
         const scale = d3.scaleLinear(ends, [0, this.width]);
         const count = Math.max(2, this.width / 110);
-        const ticks = scale.ticks(count).map(seconds => element(
-            "span", {style: {left: `${scale(seconds)}px`}}, `${scale.tickFormat(count)(seconds)} s`));
+        const ticks = scale
+            .ticks(count)
+            .map(seconds =>
+                element(
+                    "span",
+                    {style: {left: `${scale(seconds)}px`}},
+                    `${scale.tickFormat(count)(seconds)} s`,
+                ),
+            );
 
         byId("ticks").replaceChildren(element("div", {}, ...ticks));
     }
@@ -216,7 +261,7 @@ class Timeline {
 
     bucketAt(event) {
         const {left, width} = this.box.querySelector(".plot").getBoundingClientRect();
-        const bucket = Math.floor((event.clientX - left) / width * this.side.buckets);
+        const bucket = Math.floor(((event.clientX - left) / width) * this.side.buckets);
 
         return Math.max(0, Math.min(bucket, this.side.buckets - 1));
     }
@@ -228,8 +273,7 @@ class Timeline {
     }
 
     startDrag(event) {
-        if (event.button !== 0 || !event.target.closest(".plot"))
-            return;
+        if (event.button !== 0 || !event.target.closest(".plot")) return;
         this.drag = {bucket: this.bucketAt(event), x: event.clientX};
         this.box.setPointerCapture(event.pointerId);
     }
@@ -238,22 +282,22 @@ class Timeline {
         const lane = event.target.closest(".plot")?.lane;
 
         hideTip();
-        if (this.drag)
-            this.showSpan(this.draggedSpan(event));
-        else if (lane)
-            showTip(event, this.describe(lane, this.bucketAt(event)));
+        if (this.drag) this.showSpan(this.draggedSpan(event));
+        else if (lane) showTip(event, this.describe(lane, this.bucketAt(event)));
     }
 
     /** A click selects all of the time. */
     endDrag(event) {
-        const span = !this.drag || !event ? null : Math.abs(event.clientX - this.drag.x) < 3 ?
-            {from: 0, to: this.side.buckets} : this.draggedSpan(event);
+        const span =
+            !this.drag || !event
+                ? null
+                : Math.abs(event.clientX - this.drag.x) < 3
+                  ? {from: 0, to: this.side.buckets}
+                  : this.draggedSpan(event);
 
         this.drag = null;
-        if (span)
-            this.explorer.change(span);
-        else
-            this.showSpan(this.explorer.filter);
+        if (span) this.explorer.change(span);
+        else this.showSpan(this.explorer.filter);
     }
 
     describe(lane, bucket) {
@@ -264,8 +308,9 @@ class Timeline {
 
         return [
             `${lane.title}, ${bucketSeconds(side, bucket)} to ${bucketSeconds(side, bucket + 1)} s`,
-            ...lane.byMode.map((weights, mode) =>
-                weights[bucket] && `${MODES[mode]}: ${amount(weights[bucket])}`),
+            ...lane.byMode.map(
+                (weights, mode) => weights[bucket] && `${MODES[mode]}: ${amount(weights[bucket])}`,
+            ),
             waitingUs && `waiting for ${cpus(waitingUs * 1000)}`,
             lane.lost?.[bucket] && `lost samples: about ${formatCount(lane.lost[bucket])}`,
         ].filter(Boolean);
