@@ -97,12 +97,13 @@ setup:
 	@./install-packages $(HOST_PACKAGES)
 
 setup-tests:
-	@./install-packages $(HOST_PACKAGES) tests/packages.txt tests/lab/packages.txt
+	@./install-packages $(HOST_PACKAGES) tests/packages.txt tests/lab/packages.txt \
+	    tests/browser/packages.txt
 
 # These two start make again, because pkg-config must see what has just been installed.
 test: setup-tests
 	@$(MAKE) -s -j$(shell nproc) programs
-	tests/run $(UNIT_TESTS) tests/oracle tests/payload tests/packaging tests/lab
+	tests/run $(UNIT_TESTS) tests/oracle tests/payload tests/packaging tests/browser tests/lab
 
 demo: setup-tests
 	@$(MAKE) -s -j$(shell nproc) lab-files
