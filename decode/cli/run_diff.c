@@ -9,6 +9,8 @@
 
 #define NO_LIMIT  INT_MAX
 #define TEXT_ROWS 100
+/* Of the total. A gate that lets such a rise pass as noise says so. */
+#define DOUBTFUL_PERCENT 2
 
 typedef struct diff_options {
     char **key_lists;
@@ -204,6 +206,26 @@ static bool write_page(struct reading *old, struct reading *new, const char *pat
            destination_commit(&destination, error);
 }
 
+static void warn_of_doubt(const struct diff *diff, double limit_percent)
+{
+    for (uint32_t n = 0; n < diff->rows->len; n++) {
+        const struct diff_row *row = diff_row(diff, n);
+
+        if (row->is_significant || row->is_idle || row->impact_percent < DOUBTFUL_PERCENT ||
+            !(diff_relative_percent(row) > limit_percent))
+            continue;
+
+        g_autofree char *name = diff_row_name(diff, row);
+        g_autofree char *warning =
+            g_strdup_printf("warning: %s rose from %.2f to %.2f, but that may be noise; to tell, "
+                            "record for longer and repeat the work many times",
+                            name, row->values[SIDE_OLD], row->values[SIDE_NEW]);
+
+        command_complain(warning);
+        return;
+    }
+}
+
 /* A gate must not open for want of evidence. */
 static bool check_gate(const struct diff *diff, double limit_percent, GError **error)
 {
@@ -225,8 +247,10 @@ static bool check_gate(const struct diff *diff, double limit_percent, GError **e
         if (diff_is_regression(row) && diff_relative_percent(row) > limit_percent && count++ == 0)
             first = row;
     }
-    if (!first)
+    if (!first) {
+        warn_of_doubt(diff, limit_percent);
         return true;
+    }
 
     g_autofree char *name = diff_row_name(diff, first);
 
@@ -240,6 +264,9 @@ static bool conclude(const struct reading *old, const struct reading *new, GErro
 {
     g_autoptr(GError) old_error = NULL;
 
+    if (g_strcmp0(old->recording->cut, new->recording->cut) == 0 &&
+        g_strcmp0(old->recording->damage, new->recording->damage) == 0)
+        return reading_conclude(new, error);
     if (reading_conclude(old, &old_error))
         return reading_conclude(new, error);
     if (!reading_conclude(new, error))

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/diff/survey.h"
 
+#include "decode/base/pages.h"
 #include "decode/base/u64map.h"
 #include "decode/ibs/meaning.h"
 
@@ -14,12 +15,11 @@
 const char *const measure_names[] = {
     [MEASURE_SHARE] = "share", [MEASURE_RATE] = "rate", [MEASURE_TOTAL] = "total", NULL};
 
-struct stretches {
-    double parts[STRETCH_COUNT], wholes[STRETCH_COUNT];
-};
+/* This many visits to rows go through each step together, to overlap their cache misses. */
+#define BLOCK_VISITS 128U
 
 struct row_state {
-    uint32_t stretches; /* Its place among the surveyor's, from 1; or 0. */
+    uint32_t stretches; /* Its place in the surveyor's `parts` and `wholes`. Rare rows share 0. */
     float percentile;
     uint64_t last_sample; /* That counted for it, from 1. A row may recur on a stack. */
 };
@@ -28,8 +28,15 @@ struct row_state {
 struct term {
     double part, whole;
     double latency_cycles;
+    uint64_t sample; /* From 1. */
     uint32_t stretch;
     bool is_busy;
+};
+
+struct visit {
+    struct term term;
+    uint32_t row;   /* TABLE_TOTAL until a caller's is looked up, */
+    uint64_t parts; /* which is by these. */
 };
 
 struct surveyor {
@@ -43,10 +50,14 @@ struct surveyor {
     uint64_t starts_ns[STRETCH_COUNT];
 
     struct row_state *states;
-    struct stretches *stretches;
+    double (*parts)[STRETCH_COUNT];
+    double (*wholes)[STRETCH_COUNT];      /* NULL if the figure is additive. */
     double stretch_wholes[STRETCH_COUNT]; /* Over all samples. */
     bool spreads;
     struct u64map row_of_parts;
+
+    struct visit visits[BLOCK_VISITS];
+    uint32_t visit_count;
 
     struct batch batch;
     uint32_t indices[FORMAT_MAX_CHUNK_SAMPLES], rows[FORMAT_MAX_CHUNK_SAMPLES];
@@ -130,6 +141,7 @@ static struct term term_of(const struct surveyor *surveyor, uint32_t index)
     struct term term = {
         .part = metric_of(figure->part, batch, index),
         .whole = period,
+        .sample = surveyor->sample_count,
         .stretch = stretch_at(surveyor, batch->columns[COLUMN_TIME][index]),
         .is_busy = recording_location(surveyor->recording, location_id)->mode != MODE_IDLE,
     };
@@ -162,28 +174,48 @@ static void add_term(struct moments *sums, const struct term *term)
 
 static void add_to_row(struct surveyor *surveyor, uint32_t number, struct term term)
 {
-    /* A file that changed since the table was built can have rows that the table lacks. */
-    if (number == TABLE_TOTAL || number > surveyor->table->row_count)
-        return;
-
     struct surveyed_row *row = &surveyor->survey.rows[number];
     struct row_state *state = &surveyor->states[number];
 
-    if (state->last_sample == surveyor->sample_count)
+    if (number == TABLE_TOTAL || state->last_sample == term.sample)
         return;
-    state->last_sample = surveyor->sample_count;
+    state->last_sample = term.sample;
     if (term.latency_cycles > state->percentile)
         term.part = 0;
     add_term(&row->own, &term);
     row->counted += (surveyor->is_additive ? term.part : term.whole) > 0;
     row->busy_lead += term.is_busy ? 1 : -1;
-    if (state->stretches) {
-        struct stretches *stretches = &surveyor->stretches[state->stretches - 1];
+    surveyor->parts[state->stretches][term.stretch] += term.part;
+    if (surveyor->wholes)
+        surveyor->wholes[state->stretches][term.stretch] += term.whole;
+}
 
-        stretches->parts[term.stretch] += term.part;
-        if (!surveyor->is_additive)
-            stretches->wholes[term.stretch] += term.whole;
+static void pay_visits(struct surveyor *surveyor)
+{
+    struct visit *const end = surveyor->visits + surveyor->visit_count;
+
+    for (struct visit *visit = surveyor->visits; visit < end; visit++) {
+        if (visit->row == TABLE_TOTAL)
+            visit->row = u64map_get(&surveyor->row_of_parts, visit->parts);
+        __builtin_prefetch(&surveyor->states[visit->row]);
+        __builtin_prefetch(&surveyor->survey.rows[visit->row]);
+        __builtin_prefetch(&surveyor->survey.rows[visit->row].busy_lead);
     }
+    for (const struct visit *visit = surveyor->visits; visit < end; visit++) {
+        const uint32_t place = surveyor->states[visit->row].stretches;
+
+        __builtin_prefetch(&surveyor->parts[place][visit->term.stretch]);
+    }
+    for (const struct visit *visit = surveyor->visits; visit < end; visit++)
+        add_to_row(surveyor, visit->row, visit->term);
+    surveyor->visit_count = 0;
+}
+
+static void plan_visit(struct surveyor *surveyor, struct visit visit)
+{
+    surveyor->visits[surveyor->visit_count++] = visit;
+    if (surveyor->visit_count == BLOCK_VISITS)
+        pay_visits(surveyor);
 }
 
 static void add_to_callers(struct surveyor *surveyor, uint32_t row, uint32_t frame_id,
@@ -195,9 +227,11 @@ static void add_to_callers(struct surveyor *surveyor, uint32_t row, uint32_t fra
     for (uint32_t callers = 0; frame_id != ID_UNKNOWN && callers < RECORDING_MAX_CALLERS;
          callers++) {
         const struct frame *frame = recording_frame(surveyor->recording, frame_id);
-        const uint32_t class = grouping_location_class(grouping, frame->location_id);
+        const uint64_t parts =
+            u64map_pair(owner, grouping_location_class(grouping, frame->location_id));
 
-        add_to_row(surveyor, u64map_get(&surveyor->row_of_parts, u64map_pair(owner, class)), term);
+        u64map_prefetch(&surveyor->row_of_parts, parts);
+        plan_visit(surveyor, (struct visit){term, TABLE_TOTAL, parts});
         frame_id = frame->caller_id;
     }
 }
@@ -210,15 +244,29 @@ static void add_samples(struct surveyor *surveyor, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t index = surveyor->indices[i];
         const uint32_t row = surveyor->rows[i];
+
+        /* A file that changed since the table was built can have rows that the table lacks. */
+        if (row > surveyor->table->row_count)
+            continue;
+        surveyor->sample_count++;
+
         const struct term term = term_of(surveyor, index);
 
-        surveyor->sample_count++;
         add_term(&surveyor->survey.all, &term);
         surveyor->stretch_wholes[term.stretch] += term.whole;
-        add_to_row(surveyor, row, term);
-        if (surveyor->spreads && row <= surveyor->table->row_count)
+        plan_visit(surveyor, (struct visit){term, row, 0});
+        if (surveyor->spreads)
             add_to_callers(surveyor, row, batch->columns[COLUMN_CALLER][index], term);
     }
+    pay_visits(surveyor);
+}
+
+static void *new_zeroed(size_t count, size_t element_bytes)
+{
+    void *block = g_malloc0_n(count, element_bytes);
+
+    pages_prefer_huge(block, count * element_bytes);
+    return block;
 }
 
 static void prepare_rows(struct surveyor *surveyor)
@@ -227,8 +275,8 @@ static void prepare_rows(struct surveyor *surveyor)
     const struct figure *figure = surveyor->survey.figure;
     uint32_t stretched = 0;
 
-    surveyor->survey.rows = g_new0(struct surveyed_row, (size_t)table->row_count + 1);
-    surveyor->states = g_new0(struct row_state, (size_t)table->row_count + 1);
+    surveyor->survey.rows = new_zeroed(table->row_count + 1, sizeof(struct surveyed_row));
+    surveyor->states = new_zeroed(table->row_count + 1, sizeof(struct row_state));
     for (uint32_t row = 1; row <= table->row_count; row++) {
         struct row_state *state = &surveyor->states[row];
 
@@ -243,7 +291,9 @@ static void prepare_rows(struct surveyor *surveyor)
             *u64map_slot(&surveyor->row_of_parts, u64map_pair(parts.owner, parts.class)) = row;
         }
     }
-    surveyor->stretches = g_new0(struct stretches, stretched);
+    surveyor->parts = new_zeroed(stretched + 1, sizeof(*surveyor->parts));
+    if (!surveyor->is_additive)
+        surveyor->wholes = new_zeroed(stretched + 1, sizeof(*surveyor->wholes));
 }
 
 static double time_whole(const struct survey *survey)
@@ -269,13 +319,10 @@ static void measure_stretches(struct surveyor *surveyor)
     for (uint32_t row = 1; row <= surveyor->table->row_count; row++) {
         const uint32_t place = surveyor->states[row].stretches;
 
-        if (!place)
-            continue;
-
-        const struct stretches *stretches = &surveyor->stretches[place - 1];
-
-        survey->rows[row].stretch_variance = statistics_stretch_variance(
-            stretches->parts, surveyor->is_additive ? surveyor->stretch_wholes : stretches->wholes);
+        if (place)
+            survey->rows[row].stretch_variance = statistics_stretch_variance(
+                surveyor->parts[place],
+                surveyor->wholes ? surveyor->wholes[place] : surveyor->stretch_wholes);
     }
 }
 
@@ -303,7 +350,8 @@ struct survey survey_take(struct recording *recording, const struct table *table
     batch_clear(&surveyor->batch);
     u64map_clear(&surveyor->row_of_parts);
     g_free(surveyor->states);
-    g_free(surveyor->stretches);
+    g_free(surveyor->parts);
+    g_free(surveyor->wholes);
     return surveyor->survey;
 }
 

@@ -66,7 +66,6 @@ static void add_file(struct listing *listing, const char *path, bool is_in_folde
             .host = recording_keep(listing->merged, head->host.name),
             .start_unix_ns = head->host.start_unix_ns,
             .latest_end_unix_ns = UINT64_MAX,
-            .may_grow = is_expendable,
         };
 
         g_array_append_val(listing->inputs, input);
@@ -105,12 +104,10 @@ static void link_successors(GArray *inputs)
 {
     g_autoptr(GHashTable) next_of_rotation =
         g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) later_hosts = g_hash_table_new(NULL, NULL);
 
     for (uint32_t i = inputs->len; i-- > 0;) {
         struct input *input = &g_array_index(inputs, struct input, i);
 
-        input->may_grow &= g_hash_table_add(later_hosts, (char *)input->host);
         if (!is_rotated(input->path) || !input->start_unix_ns)
             continue;
 
@@ -119,6 +116,7 @@ static void link_successors(GArray *inputs)
                             input->path, input->host);
         const struct input *next = g_hash_table_lookup(next_of_rotation, rotation);
 
+        input->may_grow = !next;
         if (next)
             input->latest_end_unix_ns = next->start_unix_ns;
         g_hash_table_insert(next_of_rotation, rotation, input);

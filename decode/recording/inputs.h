@@ -9,7 +9,7 @@ struct input {
     const char *host;
     uint64_t start_unix_ns;      /* Or 0. */
     uint64_t latest_end_unix_ns; /* The start of the file that it was rotated to, or UINT64_MAX. */
-    bool may_grow;               /* It is its host's newest in a folder or a rotation. */
+    bool may_grow;               /* It is the newest of a rotation. */
 };
 
 /* Returns struct input, earliest first. Its strings, and its faults, go to `merged`. */

@@ -191,15 +191,13 @@ static void add_progress(struct merger *merger, const struct recording *file,
     merger->merged->sampled_ns += recording_sampled_ns(file);
     for (const struct tally *tally = own->tallies; tally < own->tallies + own->tally_count;
          tally++) {
-        GArray **sums = &merger->tallies[event_indices[tally->event_index]];
+        GArray *sums = merger->tallies[event_indices[tally->event_index]];
         const uint32_t place = open_cpu(file, tally->cpu) + 1;
 
-        if (!*sums)
-            *sums = g_array_new(FALSE, TRUE, sizeof(struct tally));
-        if (place >= (*sums)->len)
-            g_array_set_size(*sums, place + 1);
+        if (place >= sums->len)
+            g_array_set_size(sums, place + 1);
 
-        struct tally *sum = &g_array_index(*sums, struct tally, place);
+        struct tally *sum = &g_array_index(sums, struct tally, place);
 
         sum->taken += tally->taken;
         sum->skipped += tally->skipped;
@@ -446,9 +444,13 @@ struct recording *merge_open(const struct merge_request *request, GError **error
         .host_indices = host_indices,
         .first_ranges = first_ranges,
     };
+
+    for (size_t i = 0; i < FORMAT_MAX_EVENTS; i++)
+        merger.tallies[i] = g_array_new(FALSE, TRUE, sizeof(struct tally));
+
     const bool ok = merge_inputs(&merger, request, error);
 
     for (size_t i = 0; i < FORMAT_MAX_EVENTS; i++)
-        g_clear_pointer(&merger.tallies[i], g_array_unref);
+        g_array_unref(merger.tallies[i]);
     return ok ? g_steal_pointer(&merged) : NULL;
 }

@@ -317,6 +317,7 @@ static void the_gate_opens_only_on_evidence(G_GNUC_UNUSED void **state)
     write_run("slow", (struct run){.seed = 3, .slowdown = 0.2});
     write_run("idle", (struct run){.seed = 4, .idle_share = 0.5});
     write_run("tiny", (struct run){.seed = 5, .ticks = 2});
+    write_run("brief", (struct run){.seed = 6, .ticks = 50, .slowdown = 0.5});
     example_finish(example_create("empty"));
     program_output("head -c -10 same >cut; cp same bad; printf garbage >>bad");
 
@@ -325,6 +326,7 @@ static void the_gate_opens_only_on_evidence(G_GNUC_UNUSED void **state)
     assert_gate("old slow --fail-above 30%", 0, "");
     assert_gate("old slow --fail-above 10 --threshold 10", 0, "");
     assert_gate("old idle --fail-above 10", 0, "");
+    assert_gate("old brief --fail-above 10", 0, "but that may be noise");
     assert_gate("old cut", 0, "warning: cut is cut short");
     assert_gate("old cut --fail-above 10", 1, "needs whole recordings");
     assert_gate("bad old --fail-above 10", 1, "is damaged");
