@@ -51,19 +51,13 @@ static bool is_selected(struct broker *broker, const struct domprof_domain *doma
 static bool is_allowed(struct broker *broker, const struct domprof_request *request)
 {
     switch (request->op) {
-    case DOMPROF_OP_READ:
-        return is_selected(broker, &request->u.read.domain);
-    case DOMPROF_OP_VCPU_STATE:
-        return is_selected(broker, &request->u.vcpu_state.domain);
-    case DOMPROF_OP_DOMAIN_TIMES:
-        return is_selected(broker, &request->u.domain_times.domain);
+    case DOMPROF_OP_ADMIT:
+        return is_selected(broker, &request->u.admit);
     case DOMPROF_OP_SET_RECIPE:
         return request->u.set_recipe.recipe.entry_va == 0 ||
                is_selected(broker, &request->u.set_recipe.domain);
     case DOMPROF_OP_START:
     case DOMPROF_OP_STOP:
-    case DOMPROF_OP_XEN_SYMBOL:
-    case DOMPROF_OP_CLOCK:
     case DOMPROF_OP_NODE_RANGE:
         return true;
     default:
@@ -74,7 +68,7 @@ static bool is_allowed(struct broker *broker, const struct domprof_request *requ
 static int call_sampler(struct broker *broker, const struct errand *errand, struct answer *answer)
 {
     struct domprof_request request = errand->request;
-    const bool has_data = request.op == DOMPROF_OP_READ || request.op == DOMPROF_OP_ADD_CPU;
+    const bool has_data = request.op == DOMPROF_OP_ADD_CPU;
 
     if (errand->number > (has_data ? DOMPROF_MAX_DATA_BYTES : 0) || !is_allowed(broker, &request))
         return EPERM;

@@ -182,7 +182,8 @@ static bool has_time(const struct budget *budget)
     struct budgets *budgets = budget->budgets;
 
     if (budget->time_us <= 0)
-        return fill_percent(budgets, budget->work_start_us) < BUDGET_PRESSED_PERCENT;
+        return budget->work_start_us - budgets->refilled_us < BUDGET_PRESSED_PASS_US &&
+               fill_percent(budgets, budget->work_start_us) < BUDGET_PRESSED_PERCENT;
     return budget->pass_us * budgets->held_count < BUDGET_URGENT_PASS_US ||
            fill_percent(budgets, budget->work_start_us) < BUDGET_URGENT_PERCENT;
 }

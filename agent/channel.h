@@ -62,6 +62,7 @@ struct channel {
     unsigned int turn, next_ticket;
     struct {
         volatile struct worker_totals totals;
+        volatile uint64_t stop_ns; /* Xen time at which the broker stopped the sampler, or 0. */
         struct answer answer;
     } * shared;
 };

@@ -10,7 +10,8 @@
 void confine_descriptors(const int *kept, size_t count);
 
 /*
- * Root becomes nobody, with system calls only for memory, threads, time and the
- * descriptors that are open. The process dies with `parent`. Call it with one thread.
+ * Root becomes nobody, with system calls only for memory, threads, time, the descriptors
+ * that are open, and the limited call through `privcmd_fd`. The process dies with `parent`. Call it
+ * with one thread.
  */
-bool confine_process(pid_t parent, GError **error);
+bool confine_process(pid_t parent, int privcmd_fd, GError **error);

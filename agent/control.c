@@ -7,19 +7,29 @@
 #include <xen/hypfs.h>
 
 #include "agent/channel.h"
+#include "agent/limited-call.h"
 
-/* Memory that Xen can read and write at any time. */
-struct call_buffer {
-    char path[16];
+/* Both are in memory that Xen can read and write at any time. */
+struct message {
     struct domprof_request request;
     uint8_t data[DOMPROF_MAX_DATA_BYTES];
 };
 
+struct call_buffer {
+    char path[16];
+    struct message message;
+};
+
 struct control {
-    struct channel *broker; /* Or NULL, and then the rest is set. */
+    GMutex lock; /* Covers the buffer or message. */
+
     xencall_handle *call;
-    GMutex lock; /* Covers the buffer. */
     struct call_buffer *buffer;
+
+    /* The worker has these instead. */
+    struct channel *broker;
+    int privcmd_fd;
+    struct message *limited;
 };
 
 struct control *control_open(const struct xen *xen, GError **error)
@@ -46,12 +56,15 @@ struct control *control_open(const struct xen *xen, GError **error)
     return control;
 }
 
-struct control *control_through(struct channel *broker)
+struct control *control_open_limited(const struct xen *xen, struct channel *broker, GError **error)
 {
-    struct control *control = g_new0(struct control, 1);
+    const struct control control = {
+        .broker = broker,
+        .privcmd_fd = xencall_fd(xen->call),
+        .limited = limited_call_prepare(xen, error),
+    };
 
-    control->broker = broker;
-    return control;
+    return control.limited ? g_memdup2(&control, sizeof(control)) : NULL;
 }
 
 void control_close(struct control *control)
@@ -87,27 +100,49 @@ static int ask_broker(struct channel *broker, struct domprof_request *request, v
     return result;
 }
 
-int control_call(struct control *control, struct domprof_request *request, void *data,
-                 size_t data_size)
+static int call_sampler(struct control *control, struct domprof_request *request, void *data,
+                        size_t data_size)
 {
-    struct call_buffer *buffer = control->buffer;
+    struct message *message = control->limited ? control->limited : &control->buffer->message;
     int result;
 
-    g_assert(data_size <= sizeof(buffer->data));
-    request->abi_version = DOMPROF_ABI_VERSION;
-    if (control->broker)
-        return ask_broker(control->broker, request, data, data_size);
-
     g_mutex_lock(&control->lock);
-    buffer->request = *request;
-    result = xencall5(control->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
-                      (uintptr_t)buffer->path, sizeof(DOMPROF_CONTROL_PATH),
-                      (uintptr_t)&buffer->request, sizeof(*request) + data_size);
+    message->request = *request;
+    if (request->op == DOMPROF_OP_READ)
+        message->request.u.read.bytes_read = data_size;
+    result = control->limited
+                 ? limited_call_make(control->privcmd_fd)
+                 : xencall5(control->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
+                            (uintptr_t)control->buffer->path, sizeof(DOMPROF_CONTROL_PATH),
+                            (uintptr_t)message, sizeof(*request) + data_size);
     if (result < 0)
         result = errno;
     if (result == 0)
-        take_reply(request, data, data_size, &buffer->request, buffer->data);
+        take_reply(request, data, data_size, &message->request, message->data);
     g_mutex_unlock(&control->lock);
+    return result;
+}
+
+static int admit(struct channel *broker, const struct domprof_domain *domain)
+{
+    return ask_broker(broker, &(struct domprof_request){.op = DOMPROF_OP_ADMIT, .u.admit = *domain},
+                      NULL, 0);
+}
+
+int control_call(struct control *control, struct domprof_request *request, void *data,
+                 size_t data_size)
+{
+    const struct domprof_domain *domain;
+
+    g_assert(data_size <= DOMPROF_MAX_DATA_BYTES);
+    request->abi_version = DOMPROF_ABI_VERSION;
+    if (!domprof_only_looks(request, &domain) && control->broker)
+        return ask_broker(control->broker, request, data, data_size);
+
+    const int result = call_sampler(control, request, data, data_size);
+
+    if (result == EPERM && control->broker && domain && admit(control->broker, domain) == 0)
+        return call_sampler(control, request, data, data_size);
     return result;
 }
 

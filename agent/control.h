@@ -14,8 +14,11 @@ typedef struct control Control;
 /* Fails if Xen has no hypfs. The sampler need not be loaded yet. */
 struct control *control_open(const struct xen *xen, GError **error);
 
-/* For the worker: the broker passes its requests on, or refuses them with EPERM. */
-struct control *control_through(struct channel *broker);
+/*
+ * For the worker, while it is root. Later it sends limited requests itself, and all others
+ * through the broker. What neither allows gets EPERM.
+ */
+struct control *control_open_limited(const struct xen *xen, struct channel *broker, GError **error);
 
 /* Accepts NULL. */
 void control_close(struct control *control);

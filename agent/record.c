@@ -118,6 +118,7 @@ static void stop_worker(struct recorder *recorder)
         return;
     recorder->stop_us = g_get_monotonic_time();
     control_command(recorder->sampler->control, DOMPROF_OP_STOP);
+    recorder->channel.shared->stop_ns = sampler_now_ns(recorder->sampler);
     close(recorder->stop_fd);
 }
 

@@ -92,13 +92,14 @@ static struct xen_frames *open_xen_frames(const struct worker *worker, GError **
 static bool prepare(struct worker *worker, const struct worker_setup *setup, GError **error)
 {
     const struct record_options *options = worker->options;
-    const int kept[] = {STDERR_FILENO, worker->channel->fd, worker->stop_fd};
+    const int privcmd_fd = xencall_fd(worker->xen->call);
+    const int kept[] = {STDERR_FILENO, privcmd_fd, worker->channel->fd, worker->stop_fd};
     g_autofree bool *cpus = NULL;
 
     worker->xen->broker = worker->channel;
-    worker->sampler->control = control_through(worker->channel);
+    worker->sampler->control = control_open_limited(worker->xen, worker->channel, error);
     clock_getcpuclockid(setup->broker_pid, &worker->broker_clock);
-    if (!record_options_cpus(options, worker->xen, &cpus, error) ||
+    if (!worker->sampler->control || !record_options_cpus(options, worker->xen, &cpus, error) ||
         !sampler_open_session(worker->sampler, &options->events,
                               record_options_sizes(options, worker->xen->cpu_count), cpus, error))
         return false;
@@ -113,7 +114,7 @@ static bool prepare(struct worker *worker, const struct worker_setup *setup, GEr
     (void)g_get_host_name();
     plain_file_set_opener(open_through_broker, worker->channel);
     channel_tell(worker->channel, ERRAND_CONFINED, NULL);
-    return confine_process(setup->broker_pid, error);
+    return confine_process(setup->broker_pid, privcmd_fd, error);
 }
 
 static bool open_file(struct worker *worker, GError **error)
@@ -300,6 +301,8 @@ static bool stop(struct worker *worker, GError **error)
     sampler_stop(worker->sampler);
     end = now(worker);
     guests_note_times(worker->guests, end.xen_ns);
+    if (worker->channel->shared->stop_ns > worker->file_start.xen_ns)
+        end.xen_ns = worker->channel->shared->stop_ns;
     /* A pass that broke off sees no newer samples, so it must end before the last one begins. */
     drained = !collector_is_behind(worker->collector) || drain_fully(worker->collector, error);
     drained = drained && drain_fully(worker->collector, error);

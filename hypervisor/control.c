@@ -185,8 +185,19 @@ static int next_node_range(struct domprof_node_range *range)
     return 0;
 }
 
+static bool is_within_limits(const struct domprof_request *request)
+{
+    const struct recipes *recipes = session_recipes();
+    const struct domprof_domain *domain;
+
+    return domprof_only_looks(request, &domain) &&
+           (!domain || (recipes && recipes_admits(recipes, domain)));
+}
+
 static int serve(struct domprof_request *request, struct reply_data data)
 {
+    struct recipes *recipes = session_recipes();
+
     /* Any agent must be able to stop a sampler that another left behind. */
     if ( request->op == DOMPROF_OP_CLOSE )
     {
@@ -208,7 +219,9 @@ static int serve(struct domprof_request *request, struct reply_data data)
     case DOMPROF_OP_STOP:
         return session_stop();
     case DOMPROF_OP_SET_RECIPE:
-        return session_set_recipe(&request->u.set_recipe);
+        return recipes ? recipes_set(recipes, &request->u.set_recipe) : -EINVAL;
+    case DOMPROF_OP_ADMIT:
+        return recipes ? recipes_admit(recipes, &request->u.admit) : -EINVAL;
     case DOMPROF_OP_VCPU_STATE:
         return get_vcpu_state(&request->u.vcpu_state);
     case DOMPROF_OP_READ:
@@ -237,11 +250,12 @@ static int cf_check on_write(struct hypfs_entry_leaf *entry,
 {
     XEN_GUEST_HANDLE_PARAM(void) buffer = {(void *)uaddr.p};
     struct domprof_request request;
+    const bool limited = ulen == DOMPROF_LIMITED_BYTES;
     struct reply_data data;
     int rc;
 
-    if ( ulen < sizeof(request) ||
-         ulen - sizeof(request) > DOMPROF_MAX_DATA_BYTES )
+    if ( !limited && (ulen < sizeof(request) ||
+                      ulen - sizeof(request) > DOMPROF_MAX_DATA_BYTES) )
         return -EINVAL;
     if ( copy_from_guest(&request, buffer, 1) )
         return -EFAULT;
@@ -249,6 +263,12 @@ static int cf_check on_write(struct hypfs_entry_leaf *entry,
     data.handle = guest_handle_cast(buffer, char);
     guest_handle_add_offset(data.handle, sizeof(request));
     data.size = ulen - sizeof(request);
+
+    if ( limited && !is_within_limits(&request) )
+        return -EPERM;
+    if ( limited && request.op == DOMPROF_OP_READ )
+        data.size =
+            min_t(uint64_t, request.u.read.bytes_read, DOMPROF_MAX_DATA_BYTES);
 
     rc = serve(&request, data);
     if ( !rc && copy_to_guest(buffer, &request, 1) )

@@ -34,14 +34,15 @@ static void cf_check free_entry(struct rcu_head *rcu)
     xfree(container_of(rcu, struct entry, rcu));
 }
 
-int recipes_set(struct recipes *recipes, const struct domprof_set_recipe *set)
+static int replace(struct recipes *recipes,
+                   const struct domprof_set_recipe *set, bool drop)
 {
     struct entry **slot, *old, *new = NULL;
 
     if ( set->domain.pad || set->domain.domid >= DOMID_FIRST_RESERVED )
         return -EINVAL;
 
-    if ( set->recipe.entry_va )
+    if ( !drop )
     {
         new = xzalloc(struct entry);
         if ( !new )
@@ -58,6 +59,31 @@ int recipes_set(struct recipes *recipes, const struct domprof_set_recipe *set)
     return 0;
 }
 
+int recipes_set(struct recipes *recipes, const struct domprof_set_recipe *set)
+{
+    return replace(recipes, set, !set->recipe.entry_va);
+}
+
+bool recipes_admits(const struct recipes *recipes,
+                    const struct domprof_domain *domain)
+{
+    const struct entry *entry;
+
+    if ( domain->domid >= DOMID_FIRST_RESERVED )
+        return false;
+    entry = array_access_nospec(recipes->by_domid, domain->domid);
+
+    return entry && !memcmp(&entry->set.domain, domain, sizeof(*domain));
+}
+
+int recipes_admit(struct recipes *recipes, const struct domprof_domain *domain)
+{
+    const struct domprof_set_recipe empty = {.domain = *domain};
+
+    return recipes_admits(recipes, domain) ? 0
+                                           : replace(recipes, &empty, false);
+}
+
 const struct domprof_recipe *recipes_find(const struct recipes *recipes,
                                           const struct domain *d,
                                           uint64_t entry_va)
@@ -67,7 +93,7 @@ const struct domprof_recipe *recipes_find(const struct recipes *recipes,
     ASSERT(!is_system_domain(d));
     entry = ACCESS_ONCE(recipes->by_domid[d->domain_id]);
 
-    if ( !entry || entry->set.recipe.entry_va != entry_va ||
+    if ( !entry || !entry_va || entry->set.recipe.entry_va != entry_va ||
          memcmp(entry->set.domain.uuid, d->handle, sizeof(d->handle)) != 0 )
         return NULL;
 

@@ -450,7 +450,7 @@ void session_get_status(struct domprof_status *status)
     }
 }
 
-int session_set_recipe(const struct domprof_set_recipe *set)
+struct recipes *session_recipes(void)
 {
-    return session ? recipes_set(session->recipes, set) : -EINVAL;
+    return session ? session->recipes : NULL;
 }

@@ -68,6 +68,7 @@ void session_abandon(void);
 bool session_has_nmi_sources(void);
 void session_get_status(struct domprof_status *status);
 
-int session_set_recipe(const struct domprof_set_recipe *set);
+/* NULL without a session. */
+struct recipes *session_recipes(void);
 
 #endif

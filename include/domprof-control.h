@@ -225,6 +225,17 @@ struct domprof_domain_times {
     uint64_t waiting_ns;          /* OUT: runnable, but without a CPU. */
 };
 
+/*
+ * A write of exactly DOMPROF_LIMITED_BYTES, which is longer than any other, is a limited request:
+ * one from a process that can choose what is in its buffer, but not the hypercall's arguments.
+ * It gets EPERM unless it only looks, and at a domain only if that is admitted. Its READ takes
+ * the size from bytes_read.
+ */
+#define DOMPROF_LIMITED_BYTES (sizeof(struct domprof_request) + DOMPROF_MAX_DATA_BYTES + 8U)
+
+/* Until the session ends or the domain's recipe is dropped. Setting a recipe admits too. */
+#define DOMPROF_OP_ADMIT 14U
+
 struct domprof_request {
     uint32_t abi_version; /* IN. EACCES: not the sampler's; only CLOSE is still served. */
     uint32_t op;          /* IN */
@@ -239,9 +250,22 @@ struct domprof_request {
         struct domprof_node_range node_range;
         struct domprof_status status;
         struct domprof_domain_times domain_times;
+        struct domprof_domain admit;
         uint8_t pad[504];
     } u;
 };
+
+/* Whether a limited request may be this one. If it names a domain, *domain is that. */
+static inline _Bool domprof_only_looks(const struct domprof_request *request,
+                                       const struct domprof_domain **domain)
+{
+    *domain = request->op == DOMPROF_OP_READ           ? &request->u.read.domain
+              : request->op == DOMPROF_OP_VCPU_STATE   ? &request->u.vcpu_state.domain
+              : request->op == DOMPROF_OP_DOMAIN_TIMES ? &request->u.domain_times.domain
+                                                       : 0;
+
+    return *domain || request->op == DOMPROF_OP_XEN_SYMBOL || request->op == DOMPROF_OP_CLOCK;
+}
 
 _Static_assert(sizeof(struct domprof_request) == 512, "request layout");
 _Static_assert(sizeof(struct domprof_recipe) == 136, "recipe layout");

@@ -26,7 +26,7 @@ class Safeguards(scenario.Scenario):
     def test_a_guest_that_is_costly_to_sample_keeps_its_share(self):
         accounted = dict(line.split() for line in self.text("cputime").splitlines())
         share = 100 * float(accounted["1"]) / (float(accounted["1"]) + float(accounted["2"]))
-        sampled = self.rows("timer", "domain")["costly"]
+        sampled = self.rows("timer", "domain", "--domain", "cheap,costly")["costly"]
         self.show(f"sampled {sampled:.1f}%, Xen {share:.1f}%")
         self.assertAlmostEqual(sampled, share, delta=10)
 
@@ -47,7 +47,7 @@ class Safeguards(scenario.Scenario):
         self.assertEqual(status["Uid"].split() + status["Gid"].split(), ["65534"] * 8)
         self.assertEqual([int(status[name], 16) for name in ("CapPrm", "NoNewPrivs", "Seccomp")], [0, 1, 2])
         for name in self.text("worker.files").splitlines():
-            self.assertRegex(name, r"^(pipe:|socket:|/out/worker\.data$|/var/lib/domprof/payloads/)")
+            self.assertRegex(name, r"^(pipe:|socket:|/dev/xen/privcmd$|/out/worker\.data$|/var/lib/domprof/payloads/)")
 
     def test_the_death_of_that_process_leaves_xen_clean(self):
         self.assertEqual(int(self.text("worker.status")), 1)

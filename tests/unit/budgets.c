@@ -423,7 +423,7 @@ static void time_is_not_refused_while_the_rings_have_room(G_GNUC_UNUSED void **s
     struct budget *budget = guests_note_sample(the.guests, &context)->code.budget;
 
     the.ring_header.head = BUDGET_PRESSED_PERCENT - 1;
-    for (int step = 0; step < 100; step++) {
+    for (int64_t spent_us = PASS_US; spent_us < BUDGET_PRESSED_PASS_US; spent_us += PASS_US) {
         assert_true(budget_begin_work(budget));
         now_us += PASS_US;
         budget_end_work(budget);
@@ -433,6 +433,14 @@ static void time_is_not_refused_while_the_rings_have_room(G_GNUC_UNUSED void **s
     the.ring_header.head++;
     now_us += 1000;
     assert_false(budget_allows_work(budget));
+
+    /* Nor may a pass last for ever when the rings stay as they are, as after a stop. */
+    the.ring_header.head--;
+    now_us += 1000;
+    assert_true(budget_allows_work(budget));
+    now_us += PASS_US;
+    assert_false(budget_allows_work(budget));
+
     next_pass(0);
     assert_true(budget_allows_work(budget));
 }

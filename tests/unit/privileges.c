@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +11,7 @@
 
 #include "agent/broker.h"
 #include "agent/confine.h"
+#include "agent/limited-call.h"
 #include "tests/support/program.h"
 
 enum {
@@ -45,10 +47,9 @@ static int ask(struct broker *broker, struct domprof_request request, uint32_t d
     return answer.result;
 }
 
-static int read_guest(struct broker *broker, struct domprof_domain domain, uint32_t size)
+static int admit(struct broker *broker, struct domprof_domain domain)
 {
-    return ask(broker, (struct domprof_request){.op = DOMPROF_OP_READ, .u.read.domain = domain},
-               size);
+    return ask(broker, (struct domprof_request){.op = DOMPROF_OP_ADMIT, .u.admit = domain}, 0);
 }
 
 static void only_selected_guests_can_be_read(void **state G_GNUC_UNUSED)
@@ -59,13 +60,12 @@ static void only_selected_guests_can_be_read(void **state G_GNUC_UNUSED)
                                      .u.set_recipe = {.domain.domid = MAIL, .recipe.entry_va = 1}};
 
     broker_init(&broker, NULL, NULL, selection, NULL);
-    assert_int_equal(read_guest(&broker, (struct domprof_domain){.domid = WEB}, 8), 0);
-    assert_int_equal(read_guest(&broker, (struct domprof_domain){.domid = MAIL}, 8), EPERM);
-    assert_int_equal(read_guest(&broker, (struct domprof_domain){.domid = WEB, .uuid = {1}}, 8),
+    assert_int_equal(admit(&broker, (struct domprof_domain){.domid = WEB}), 0);
+    assert_int_equal(admit(&broker, (struct domprof_domain){.domid = MAIL}), EPERM);
+    assert_int_equal(admit(&broker, (struct domprof_domain){.domid = WEB, .uuid = {1}}), EPERM);
+    assert_int_equal(ask(&broker, (struct domprof_request){.op = DOMPROF_OP_ADD_CPU},
+                         DOMPROF_MAX_DATA_BYTES + 1),
                      EPERM);
-    assert_int_equal(
-        read_guest(&broker, (struct domprof_domain){.domid = WEB}, DOMPROF_MAX_DATA_BYTES + 1),
-        EPERM);
     assert_int_equal(ask(&broker, recipe, 0), EPERM);
     recipe.u.set_recipe.domain.domid = WEB;
     assert_int_equal(ask(&broker, recipe, 0), 0);
@@ -73,7 +73,8 @@ static void only_selected_guests_can_be_read(void **state G_GNUC_UNUSED)
 
 static void a_confined_worker_cannot_change_the_session(void **state G_GNUC_UNUSED)
 {
-    static const uint32_t ops[] = {DOMPROF_OP_OPEN, DOMPROF_OP_ADD_CPU, DOMPROF_OP_CLOSE};
+    static const uint32_t ops[] = {DOMPROF_OP_OPEN, DOMPROF_OP_ADD_CPU, DOMPROF_OP_CLOSE,
+                                   DOMPROF_OP_READ};
     g_auto(Broker) broker = {0};
 
     broker_init(&broker, NULL, NULL, NULL, NULL);
@@ -116,11 +117,14 @@ static void *return_argument(void *argument)
 /* Returns the number of the first expectation that fails, or 0. */
 static int try_things(pid_t parent)
 {
-    const int kept = dup(STDERR_FILENO);
+    void *sealed =
+        mmap((void *)LIMITED_CALL_VA, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    char *other = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int kept = open("/dev/null", O_WRONLY | O_CLOEXEC);
     const int dropped = dup(STDERR_FILENO);
 
     confine_descriptors(&kept, 1);
-    if (!confine_process(parent, NULL))
+    if (!confine_process(parent, kept, NULL))
         return 1;
 
     const bool expected[] = {
@@ -131,6 +135,15 @@ static int try_things(pid_t parent)
         socket(AF_UNIX, SOCK_STREAM, 0) < 0,
         mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED,
         kill(parent, 0) < 0 && errno == ENOSYS,
+        limited_call_make(kept) < 0 && errno == ENOTTY,
+        ioctl(kept, limited_call_ioctl, other) < 0 && errno == ENOSYS,
+        mprotect(sealed, 1, PROT_READ | PROT_WRITE) < 0,
+        munmap(sealed, 1) < 0 && munmap(NULL, LIMITED_CALL_END_VA) < 0,
+        madvise(sealed, 1, MADV_DONTNEED) < 0,
+        mmap(sealed, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED,
+        mremap(sealed, 1, 1 << 30, MREMAP_MAYMOVE) == MAP_FAILED,
+        mremap(other, 1, 1, MREMAP_MAYMOVE | MREMAP_FIXED, sealed) == MAP_FAILED,
+        munmap(other, 1) == 0,
         execl("/bin/false", "false", NULL) < 0,
         fork() < 0,
     };

@@ -21,7 +21,7 @@
 #define PASSES_PER_ROUND   100
 #define REQUESTS_PER_ROUND 1000
 #define PATIENCE_US        ((int64_t)60 * G_USEC_PER_SEC)
-#define OPS                (DOMPROF_OP_DOMAIN_TIMES + 1) /* With 0, for all that do not exist. */
+#define OPS                (DOMPROF_OP_ADMIT + 1) /* With 0, for all that do not exist. */
 
 static GRand *dice;
 static uint32_t noise[2 * RING_BYTES / sizeof(uint32_t)]; /* Dice are too slow for whole rings. */
@@ -178,6 +178,9 @@ static size_t make_valid(struct domprof_request *request)
         return sizeof(request->u.read);
     case DOMPROF_OP_DOMAIN_TIMES:
         request->u.domain_times.domain = set.domain;
+        return sizeof(set.domain);
+    case DOMPROF_OP_ADMIT:
+        request->u.admit = set.domain;
         return sizeof(set.domain);
     case DOMPROF_OP_XEN_SYMBOL:
         request->u.xen_symbol.xen_va = 0xffff82d040200000 + below(0x400000);
