@@ -6,18 +6,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define LOCK_PATH    "/run/domprof.lock"
-#define CURRENT_PATH "/run/domprof.current"
+#include "decode/base/run-files.h"
 
 #define PATIENCE_US ((int64_t)60 * G_USEC_PER_SEC)
 #define POLL_US     20000
-
-/* Locks on bytes of the file, which go away with their process. */
-enum lock_byte {
-    HELD,
-    WANTED,
-    OFFERED,
-};
 
 static struct flock lock_on(enum lock_byte byte)
 {
@@ -44,16 +36,17 @@ static pid_t owner_of(int fd, enum lock_byte byte)
 
 static int open_lock(void)
 {
-    return open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return open(RUN_LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 }
 
 static bool take_when_offered(int fd)
 {
     const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
 
-    while (!take(fd, HELD)) {
-        if (!owner_of(fd, OFFERED) || !take(fd, WANTED) || g_get_monotonic_time() > deadline_us)
-            return take(fd, HELD);
+    while (!take(fd, LOCK_HELD)) {
+        if (!owner_of(fd, LOCK_OFFERED) || !take(fd, LOCK_WANTED) ||
+            g_get_monotonic_time() > deadline_us)
+            return take(fd, LOCK_HELD);
         g_usleep(POLL_US);
     }
     return true;
@@ -64,13 +57,13 @@ int lock_acquire(GError **error)
     const int fd = open_lock();
 
     if (fd < 0) {
-        (void)failure(error, "cannot open " LOCK_PATH ": %s", g_strerror(errno));
+        (void)failure(error, "cannot open " RUN_LOCK_PATH ": %s", g_strerror(errno));
         return -1;
     }
     if (take_when_offered(fd))
         return fd;
 
-    const pid_t holder = owner_of(fd, HELD);
+    const pid_t holder = owner_of(fd, LOCK_HELD);
 
     close(fd);
     (void)failure(error,
@@ -82,22 +75,22 @@ int lock_acquire(GError **error)
 
 void lock_offer(int fd)
 {
-    take(fd, OFFERED);
+    take(fd, LOCK_OFFERED);
 }
 
 bool lock_is_wanted(int fd)
 {
-    return owner_of(fd, WANTED) != 0;
+    return owner_of(fd, LOCK_WANTED) != 0;
 }
 
 bool lock_is_taken(pid_t *holder, bool *gives_way)
 {
     const int fd = open_lock();
 
-    *holder = owner_of(fd, HELD);
+    *holder = owner_of(fd, LOCK_HELD);
     if (!*holder)
-        *holder = owner_of(fd, WANTED);
-    *gives_way = owner_of(fd, OFFERED) != 0;
+        *holder = owner_of(fd, LOCK_WANTED);
+    *gives_way = owner_of(fd, LOCK_OFFERED) != 0;
     if (fd >= 0)
         close(fd);
     return *holder != 0;
@@ -107,8 +100,8 @@ void lock_publish_file(const char *path)
 {
     g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
 
-    unlink(CURRENT_PATH ".new");
-    if (!absolute || symlink(absolute, CURRENT_PATH ".new") != 0 ||
-        rename(CURRENT_PATH ".new", CURRENT_PATH) != 0)
-        unlink(CURRENT_PATH);
+    unlink(RUN_CURRENT_PATH ".new");
+    if (!absolute || symlink(absolute, RUN_CURRENT_PATH ".new") != 0 ||
+        rename(RUN_CURRENT_PATH ".new", RUN_CURRENT_PATH) != 0)
+        unlink(RUN_CURRENT_PATH);
 }

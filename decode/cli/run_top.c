@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decode/base/run-files.h"
 #include "decode/cli/commands.h"
 #include "decode/cli/reading.h"
 #include "decode/top/notice.h"
@@ -169,7 +170,7 @@ static bool watch(struct reading *reading, const struct top_options *options,
         return failure(error, "a `domprof record` is running, and a host has one sampler; leave "
                               "out -F, -c and --max-cost to follow it, or wait for its end");
     session.source = "following a running record";
-    return follow(reading, session, RECORDER_CURRENT_PATH, error);
+    return follow(reading, session, RUN_CURRENT_PATH, error);
 }
 
 static bool has_terminal(void)

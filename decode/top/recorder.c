@@ -10,17 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LOCK_PATH         "/run/domprof.lock"
+#include "decode/base/run-files.h"
+
 #define MESSAGE_PREFIX    "domprof: "
 #define MAX_MESSAGE_BYTES 16384
 
-/* The bytes of the file that agent/lock.c locks. */
-enum {
-    LOCK_BYTE_HELD = 0,
-    LOCK_BYTE_OFFERED = 2,
-};
-
-static bool is_locked(int fd, off_t byte)
+static bool is_locked(int fd, enum lock_byte byte)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
 
@@ -29,14 +24,14 @@ static bool is_locked(int fd, off_t byte)
 
 enum sampler_state recorder_sampler_state(void)
 {
-    const int fd = open(LOCK_PATH, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    const int fd = open(RUN_LOCK_PATH, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
 
     if (fd < 0)
         return SAMPLER_FREE;
 
-    const enum sampler_state state = !is_locked(fd, LOCK_BYTE_HELD)     ? SAMPLER_FREE
-                                     : is_locked(fd, LOCK_BYTE_OFFERED) ? SAMPLER_OFFERED
-                                                                        : SAMPLER_TAKEN;
+    const enum sampler_state state = !is_locked(fd, LOCK_HELD)     ? SAMPLER_FREE
+                                     : is_locked(fd, LOCK_OFFERED) ? SAMPLER_OFFERED
+                                                                   : SAMPLER_TAKEN;
 
     close(fd);
     return state;

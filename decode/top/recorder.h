@@ -4,9 +4,6 @@
 
 #include "decode/base/error.h"
 
-/* Leads to the file that a running `record` writes. */
-#define RECORDER_CURRENT_PATH "/run/domprof.current"
-
 enum sampler_state {
     SAMPLER_FREE,
     SAMPLER_TAKEN,

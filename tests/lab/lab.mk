@@ -21,3 +21,14 @@ lab-files-trixie: lab-files
 	done; \
 	tests/lab/in-suite trixie $(MAKE) BUILD=$(BUILD)/trixie \
 	    SUPPORT_SRCS='$(filter hypervisor/% tests/support/lab-%,$(SUPPORT_SRCS))' all $$tied
+
+# The tests that load, stop and abuse the sampler.
+SAMPLER_TESTS := test_operations test_life_cycle test_safeguards test_bad_guests \
+                 test_ibs.BesideTheWatchdog
+
+.PHONY: test-variants
+
+test-variants: setup-tests
+	$(MAKE) test-lab LAB_OPTIONS='--xen 4.20'
+	$(MAKE) test-lab LAB_OPTIONS='--debug-xen' LAB_TESTS='$(SAMPLER_TESTS)'
+	$(MAKE) test-lab LAB_OPTIONS='--xen 4.20 --debug-xen --built-in' LAB_TESTS='$(SAMPLER_TESTS)'

@@ -21,6 +21,7 @@ VARIANT = Variant.among(LAB_OPTIONS)
 XEN, DEBUG_XEN, BUILT_IN = VARIANT.xen, VARIANT.debug_xen, VARIANT.built_in
 FILES = VARIANT.build_folder(BUILD) / "lab-files"
 OUT = BUILD / "-".join(["lab-out", *re.findall(r"[\w.]+", " ".join(LAB_OPTIONS))])
+needs_live_patch = unittest.skipIf(BUILT_IN, "the sampler is built in, and is no live patch")
 
 
 def run_lab(out, *arguments, **options):

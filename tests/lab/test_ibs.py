@@ -131,6 +131,7 @@ class BesideTheWatchdog(scenario.Scenario):
             self.assertIn(1, self.rows("hotplug", "cpu", "-e", event, "--time", f"{end_s - 1:.3f},"), event)
         self.assertEqual(set(self.rows("one-cpu", "cpu")), {0})
 
+    @scenario.needs_live_patch
     def test_a_revert_is_harmless(self):
         self.assert_whole("reverted")
         self.assert_whole("after-revert")

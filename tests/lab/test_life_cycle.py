@@ -9,10 +9,9 @@ import itertools
 import json
 import os
 import subprocess
-import unittest
 
 import scenario
-from scenario import UNKNOWN, mark
+from scenario import UNKNOWN, mark, needs_live_patch
 
 THOROUGH = os.environ.get("LAB_THOROUGH") == "1"
 SEED = 1
@@ -25,7 +24,6 @@ ORDERS = [",".join(order) for ending in ENDINGS[:None if THOROUGH else 1]
 
 # test_operations has the twin replace a sampler that runs the timer.
 PATCHES = [] if scenario.BUILT_IN else ["fix", "twin"] if THOROUGH else ["fix"]
-needs_live_patch = unittest.skipIf(scenario.BUILT_IN, "no live patch replaces a built-in sampler")
 
 
 class Abuse(scenario.Scenario):

@@ -6,7 +6,7 @@ import subprocess
 import unittest
 
 import scenario
-from scenario import UNKNOWN
+from scenario import UNKNOWN, needs_live_patch
 
 
 class Operations(scenario.Scenario):
@@ -44,9 +44,11 @@ class Operations(scenario.Scenario):
         self.assertEqual(set(self.rows("after-kill", "domain")), {"busy"})
         self.assertEqual(set(self.rows("after-kill", "cpu")), {1})
 
+    @needs_live_patch
     def test_a_revert_under_the_agent_loses_no_count(self):
         self.assert_whole("reverted")
 
+    @needs_live_patch
     def test_other_live_patches_come_and_go(self):
         for recording in "covered", "still-covered", "replaced":
             self.assert_whole(recording)
@@ -69,12 +71,15 @@ class Operations(scenario.Scenario):
         self.assert_refused("unknown-cpu", 2, "'7'", "0-1")
         self.assert_refused("unwritable", 1, "/nowhere/x.data")
         self.assert_refused("not-root", 1, "root", "sudo")
+        for step in "second", "unknown-domain", "unknown-cpu":
+            self.assertFalse((self.out / f"{step}.data").exists())
+
+    @needs_live_patch
+    def test_a_missing_or_foreign_payload_is_refused(self):
         self.assert_refused("no-payload", 1, "no sampler has been built", "domprof-build-payload")
         self.assert_refused("other-build", 1, "another build of Xen", "domprof-build-payload")
         self.assert_refused("doctor-no-payload", 1, "cannot record")
         self.assertIn("domprof-build-payload", self.text("doctor-no-payload.out"))
-        for step in "second", "unknown-domain", "unknown-cpu":
-            self.assertFalse((self.out / f"{step}.data").exists())
 
     def test_an_unreadable_guest_keeps_its_domain_mode_and_address(self):
         self.assertEqual(int(self.text("stranger.status")), 0)
@@ -106,6 +111,6 @@ class WithoutXen(unittest.TestCase):
 
     def test_bad_options_are_usage_errors(self):
         for options in ("-F 0", "-F 1e3", "-F 99999", "-F 10 -c 1000000", "-c 5", "-m 0", "-m 99999",
-                        "--duration -1", "--duration nan", "--duration 5x", "-e nosuch", "--nosuch"):
+                        "--max-cost 0", "--max-cost 51", "--always-on", "--keep-age 1d", "--duration -1", "--duration nan", "--duration 5x", "-e nosuch", "--nosuch"):
             result = self.run_domprof("record", *options.split())
             self.assertEqual((result.returncode, len(result.stderr.splitlines())), (2, 1), options)

@@ -31,16 +31,17 @@ class Safeguards(scenario.Scenario):
         self.assertAlmostEqual(sampled, share, delta=10)
 
     def test_throttled_hardware_events_keep_their_weight(self):
-        """The counter's weights are what it counted, so the other two are measured against it."""
+        """The counter's total is exact, and the model has one op for each instruction."""
         def weigh(recording, event):
             report = self.report(recording, "cpu", "-e", event)
-            return report["period"] / self.report(recording, "cpu", "-e", "instructions")["period"], report["samples"]
+            return report["period"] / report["counters"]["events"][0]["counted"], report["samples"]
 
-        for event in "ibs_op", "ibs_fetch":
-            (weight, samples), (free_weight, free_samples) = weigh("nmi-4", event), weigh("nmi-50", event)
-            self.show(f"{event}: {weight / free_weight:.2f} of the weight in {samples} of {free_samples} samples")
-            self.assertLess(samples, free_samples / 3)
-            self.assertAlmostEqual(weight / free_weight, 1, delta=0.4)
+        weight, samples = weigh("nmi-4", "ibs_op")
+        self.show(f"{samples} op samples stand for {weight:.3f} of the instructions")
+        self.assertLess(samples, weigh("nmi-50", "ibs_op")[1] / 3)
+        self.assertAlmostEqual(weight, 1, delta=0.3)
+        # Fetches for each instruction depend on the code, which the sampler's own is a part of.
+        self.assertTrue(0.4 < weigh("nmi-4", "ibs_fetch")[0] / weigh("nmi-50", "ibs_fetch")[0] < 2.5)
 
     def test_guests_are_read_without_privileges(self):
         status = dict(line.split(":", 1) for line in self.text("worker.proc").splitlines())

@@ -4,6 +4,16 @@
 set -e
 cd /out
 
+# is_built_in: whether the sampler is a part of this Xen, and so no live patch.
+is_built_in() {
+    ! ls /var/lib/domprof/payloads/*.livepatch /usr/lib/domprof/payloads/*.livepatch 2>/dev/null | grep -q .
+}
+
+# live_patches: lists them. A Xen with the sampler built in may have no live patching at all.
+live_patches() {
+    xen-livepatch list 2>/dev/null || is_built_in
+}
+
 # step NAME COMMAND...: keeps the status and output of a command that may fail.
 step() {
     name=$1
@@ -33,7 +43,7 @@ end() {
     status=0
     wait "$recorder" 2>/dev/null || status=$?
     echo "$status" >"$recording.status"
-    xen-livepatch list >"$recording.livepatches"
+    live_patches >"$recording.livepatches"
 }
 
 # revert: takes the sampler away from under that recording.
