@@ -16,7 +16,7 @@
 
 /* From this fill of a ring, a guest needs time left. */
 #define BUDGET_PRESSED_PERCENT 50
-#define BUDGET_PRESSED_PASS_US INT64_C(5000000)
+#define BUDGET_PRESSED_PASS_US INT64_C(30000000)
 /* From this one, it also gets only an equal part of that much in each pass. */
 #define BUDGET_URGENT_PERCENT 75
 #define BUDGET_URGENT_PASS_US INT64_C(250000)
