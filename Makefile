@@ -110,7 +110,7 @@ demo: setup-tests
 	@tests/lab/run --files $(BUILD)/lab-files --out $(BUILD)/demo \
 	    --guest name=web,type=pvh,kernel=6.12,programs=python3+sqlite3,run=/files/demo \
 	    --guest name=build,type=pv,kernel=6.1,run=/files/demo -- /files/demo
-	@printf '\nExplore it with: %s\n' '$(DOMPROF) report -i $(BUILD)/demo/domprof.data -s domain,comm'
+	@printf '\nExplore it with: %s\n' '$(DOMPROF) top -i $(BUILD)/demo/domprof.data, or open $(BUILD)/demo/profile.html'
 
 check: all $(UNIT_TESTS)
 	tests/run $(UNIT_TESTS)

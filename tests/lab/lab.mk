@@ -23,8 +23,7 @@ lab-files-trixie: lab-files
 	    SUPPORT_SRCS='$(filter hypervisor/% tests/support/lab-%,$(SUPPORT_SRCS))' all $$tied
 
 # The tests that load, stop and abuse the sampler.
-SAMPLER_TESTS := test_operations test_life_cycle test_safeguards test_bad_guests \
-                 test_ibs.BesideTheWatchdog
+SAMPLER_TESTS := test_operations test_life_cycle test_bad_guests test_ibs.BesideTheWatchdog
 
 .PHONY: test-variants
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import scenario
 from xenlab import hypervisor, suite
 
-STEPS = "doctor", "record", "report", "by-mode", "record-g", "children", "export"
+STEPS = ("doctor", "top", "record", "report", "by-mode", "record-g", "children", "export", "diff",
+         "record-ibs", "ibs")
 
 
 def run(*argv, cwd):
@@ -47,13 +48,15 @@ class MainJob:
         self.assertIn("This host can record", self.text("doctor.out"))
         self.assertRegex(self.text("report.out"), r"(?m)^ *[\d.]+% +\d+ +one1 +long +user ")
         self.assertRegex(self.text("by-mode.out"), r"(?m)^ *[\d.]+% +\d+ +user +one1$")
-        self.assertRegex(self.text("children.out"), r" one1 +long ")
+        for step in "children", "diff", "ibs":
+            self.assertRegex(self.text(f"{step}.out"), r" one1 +long ")
+        self.assertIn("one1", self.text("top.out"))
         self.assertRegex(self.text("profile.html"), r"(?is)^<!doctype html>.*</html>\s*$")
 
     def test_stacks_go_through_xen(self):
-        self.assert_whole("domprof")
+        self.assert_whole("stacks")
         depths = [sum(frame["dso"] == "[xen]" for frame in sample.get("stack", []))
-                  for sample in self.samples("domprof")]
+                  for sample in self.samples("stacks")]
         self.assertGreater(max(depths), 1)
 
 
