@@ -137,8 +137,9 @@ enum verdict {
 static enum verdict run_check(const struct check *check, const struct processor *processor,
                               const char *path, struct ending *ending, GString *finding)
 {
-    const char *argv[] = {"record", "-q",          "--domain", "0",  "--duration", check->seconds,
-                          "-e",     check->events, "-o",       path, NULL};
+    const char *argv[] = {"record",       "-q",         "--domain", "0",  "--duration",
+                          check->seconds, "--max-cost", "25",       "-e", check->events,
+                          "-o",           path,         NULL};
     struct evidence evidence = {.finding = finding};
     struct record_options options = {0};
     g_autoptr(GError) error = NULL;
