@@ -159,7 +159,7 @@ static void charge_time(struct budget *budget)
     budget->pass_us += step_us;
 }
 
-/* Of the fullest ring. It is measured once for each tick of the clock. */
+/* Of the fullest ring that still fills. It is measured once for each tick of the clock. */
 static uint64_t fill_percent(struct budgets *budgets, int64_t now_us)
 {
     if (!budgets->sampler || budgets->measured_us == now_us)
@@ -171,7 +171,8 @@ static uint64_t fill_percent(struct budgets *budgets, int64_t now_us)
         const uint64_t head = __atomic_load_n(&reader->header->head, __ATOMIC_RELAXED);
         const uint64_t percent = (head - reader->tail) * 100 / reader->slot_count;
 
-        budgets->fill_percent = MAX(budgets->fill_percent, percent);
+        if (ring_reader_state(reader) == DOMPROF_RING_LIVE)
+            budgets->fill_percent = MAX(budgets->fill_percent, percent);
     }
     return budgets->fill_percent;
 }

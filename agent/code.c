@@ -189,13 +189,28 @@ static uint32_t bare_location(struct code *code, enum mode mode)
     return code->bare_locations[mode];
 }
 
+/* Takes none of the guest's time. */
+static uint32_t nameless_location(struct code *code, const struct place *place)
+{
+    struct u64map *cache = &place->guest->nameless_locations[place->mode];
+    const uint32_t id = u64map_get(cache, place->ip);
+
+    if (id != ID_UNKNOWN)
+        return id;
+    if (!budget_has_room(place->guest->budget))
+        return bare_location(code, place->mode);
+    charge(place->guest->budget, NULL, NULL);
+    return *u64map_cache_slot(cache, place->ip, BUDGET_CACHED_IDS) = writer_add_location(
+               code->writer, &(struct location){.ip = place->ip, .mode = place->mode});
+}
+
 uint32_t code_locate(struct code *code, const struct place *place)
 {
     struct u64map *cache = cache_of(code, place);
 
     /* A module's address may have changed hands, and only a new look at the list tells. */
     if (cache == &place->guest->module_locations && !code_kernel(code, place))
-        return bare_location(code, place->mode);
+        return nameless_location(code, place);
 
     const uint64_t key = cache == &place->guest->user_locations
                              ? secret_hash(&place->ip, sizeof(place->ip), place->user_code.key)
@@ -208,7 +223,7 @@ uint32_t code_locate(struct code *code, const struct place *place)
     struct budget *payer = is_in_xen(place) ? NULL : place->guest->budget;
 
     if (payer && !(budget_has_room(payer) && budget_begin_work(payer)))
-        return bare_location(code, place->mode);
+        return nameless_location(code, place);
 
     const struct location location = describe(code, place, payer);
 

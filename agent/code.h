@@ -59,7 +59,8 @@ void code_begin_round(struct code *code);
 struct linux_kernel *code_kernel(struct code *code, const struct place *place);
 struct programs *code_programs(struct code *code, const struct place *place);
 
-/* Past the guest's budget, a new address gets a location that tells only its mode. */
+/* A new address gets no name if the guest is out of time, and only its mode if it is out of room.
+ */
 uint32_t code_locate(struct code *code, const struct place *place);
 
 /* A location that stands for the frames that could not be found. */

@@ -316,7 +316,9 @@ static bool stop(struct worker *worker, GError **error)
 static bool record(struct worker *worker, GError **error)
 {
     worker->guests = guests_new(worker->xen, worker->sampler->control, worker->options->domains);
-    guests_watch_rings(worker->guests, worker->sampler);
+    /* A guest that is recorded alone can make nobody else lose samples. */
+    if (!worker->options->domains || worker->options->domains[1])
+        guests_watch_rings(worker->guests, worker->sampler);
     guests_wait(worker->guests, LEARNING_PATIENCE_US);
     if (!start(worker, error))
         return false;
