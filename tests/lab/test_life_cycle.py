@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import subprocess
+import unittest
 
 import scenario
 from scenario import UNKNOWN, mark, needs_live_patch
@@ -107,7 +108,7 @@ class Bystanders(scenario.Scenario):
               "name=pvh2,type=pvh,memory=384,maxmem=512,run=/files/obey"]
     # The scenario makes NMIs of its own, and counts them.
     lab_options = ["--xen-append", "nmi=ignore"]
-    command = ["/files/bystanders", *PATCHES]
+    command = ["/files/bystanders", "no" if scenario.DEBUG_XEN else "yes", *PATCHES]
 
     def test_only_dom0_reaches_the_control_channel(self):
         for guest in "pv1", "pvh2":
@@ -182,6 +183,8 @@ class Bystanders(scenario.Scenario):
     def test_a_ballooned_guest_keeps_its_tasks(self):
         self.assertEqual(self.seen("small", "domain"), {("pv1",), ("pvh2",)})
 
+    @unittest.skipIf(scenario.DEBUG_XEN, "a debug Xen 4.17 fails a check of its heap when a cpupool "
+                                         "is destroyed, even with no sampler")
     def test_samples_follow_a_guest_into_a_cpupool(self):
         self.assertEqual(self.seen("pooled", "domain", "cpu"), {("pv1", 0), ("pvh2", 1)})
 
