@@ -6,7 +6,7 @@ cd /out
 
 # is_built_in: whether the sampler is a part of this Xen, and so no live patch.
 is_built_in() {
-    ! ls /var/lib/domprof/payloads/*.livepatch /usr/lib/domprof/payloads/*.livepatch 2>/dev/null | grep -q .
+    [ -z "$(find /var/lib/domprof /usr/lib/domprof -name '*.livepatch' 2>/dev/null)" ]
 }
 
 # live_patches: lists them. A Xen with the sampler built in may have no live patching at all.
