@@ -62,8 +62,9 @@ static void map(struct mapping *mapping, const mfn_t *mfns)
 
 static void request(struct fuzz_input *input)
 {
-    /* Sizes run from too small for a request to past the limit. */
-    const unsigned int size = fuzz_take_number(input, 2) * 5;
+    /* Sizes run from too small for a request to past the limit, and the last are limited. */
+    const unsigned int step = fuzz_take_number(input, 2);
+    const unsigned int size = step >= 0xf000 ? DOMPROF_LIMITED_BYTES : step * 5;
     struct fuzz_input content = fuzz_take_part(input, fuzz_take_number(input, 2));
     g_autofree struct domprof_request *sent = g_malloc0(size);
     struct domprof_request asked;
@@ -80,6 +81,9 @@ static void request(struct fuzz_input *input)
     if (rc != 0 || size < sizeof(asked))
         return;
 
+    const struct domprof_domain *domain;
+
+    g_assert(size != DOMPROF_LIMITED_BYTES || domprof_only_looks(&asked, &domain));
     if (asked.op == DOMPROF_OP_ADD_CPU && config.ring_pages)
         map(&mappings[asked.u.add_cpu.cpu], (const mfn_t *)(sent + 1));
     if (asked.op == DOMPROF_OP_STOP)

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The whole live patch, on the made-up host in xen/: for a fuzzer, and for a unit test.
+# The whole live patch, on the made-up host in xen/: for a fuzzer, and for unit tests.
 
 HOST_SRCS := $(wildcard tests/fuzz/xen/*.c)
 HOSTED_SRCS := $(filter-out %/built-in.c,$(wildcard hypervisor/*.c)) $(HOST_SRCS)
-HOSTED_TESTS := tests/fuzz/control.c tests/unit/other-hardware.c
+HOSTED_UNITS := tests/unit/limited-requests tests/unit/other-hardware
+HOSTED_TESTS := tests/fuzz/control.c $(addsuffix .c,$(HOSTED_UNITS))
 HOSTED := $(BUILD)/obj/hosted
 
 # xen.h stands for all of Xen's headers, so these are empty.
@@ -25,7 +26,7 @@ $(HOSTED)/%.o: %.c | $(HOSTED_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(HOSTED_FLAGS) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/tests/unit/other-hardware: $(patsubst %.c,$(HOSTED)/%.o,$(HOSTED_SRCS))
+$(addprefix $(BUILD)/,$(HOSTED_UNITS)): $(patsubst %.c,$(HOSTED)/%.o,$(HOSTED_SRCS))
 
 HOSTED_USERS := $(call objects,$(HOSTED_TESTS)) $(addprefix tidy/,$(HOSTED_TESTS) $(HOST_SRCS))
 $(HOSTED_USERS): PROJECT_FLAGS += $(HOSTED_FLAGS)

@@ -252,6 +252,12 @@ int hypfs_add_leaf(struct hypfs_entry_leaf *parent, struct hypfs_entry_leaf *lea
     return 0;
 }
 
+bool host_is_text(uintptr_t va)
+{
+    return va - (uintptr_t)_stext < sizeof(_stext) / 2 || va == (uintptr_t)xen_apic_timer ||
+           va == (uintptr_t)xen_softirq;
+}
+
 int host_request(void *buffer, unsigned int size)
 {
     if (!control_leaf->e.list)

@@ -403,7 +403,8 @@ extern void (*const livepatch_load)(void), (*const livepatch_unload)(void);
 
 const char *symbols_lookup(unsigned long va, unsigned long *size, unsigned long *offset,
                            char *name);
-#define is_kernel_text(p)           ((uintptr_t)(p) - (uintptr_t)_stext < sizeof(_stext) / 2)
+bool host_is_text(uintptr_t va);
+#define is_kernel_text(p)           host_is_text((uintptr_t)(p))
 #define pv_hypercall                _stext
 #define LIVEPATCH_LOAD_HOOK(hook)   void (*const livepatch_load)(void) = hook;
 #define LIVEPATCH_UNLOAD_HOOK(hook) void (*const livepatch_unload)(void) = hook;
