@@ -42,7 +42,8 @@ static int shut_down(void **state G_GNUC_UNUSED)
 
 static int read_guest(struct domprof_domain domain, uint64_t size)
 {
-    return AS_WORKER(READ, .read = {domain, memory_root_frame(DOM_HVM), GUEST_KERNEL_VA, size});
+    return AS_WORKER(
+        READ, .read = {domain, memory_root_frame(DOM_HVM), GUEST_KERNEL_VA, .bytes_read = size});
 }
 
 static void a_guest_can_be_read_only_while_it_is_admitted(void **state G_GNUC_UNUSED)
