@@ -63,7 +63,7 @@ static void map(struct mapping *mapping, const mfn_t *mfns)
 static void request(struct fuzz_input *input)
 {
     /* Sizes run from too small for a request to past the limit, and the last are limited. */
-    const unsigned int step = fuzz_take_number(input, 2);
+    const size_t step = fuzz_take_number(input, 2);
     const unsigned int size = step >= 0xf000 ? DOMPROF_LIMITED_BYTES : step * 5;
     struct fuzz_input content = fuzz_take_part(input, fuzz_take_number(input, 2));
     g_autofree struct domprof_request *sent = g_malloc0(size);
