@@ -281,5 +281,7 @@ int main(void)
         scratch_test(overlapping_names_are_counted_and_limited),
     };
 
+    /* perf may have put a copy of libc into the user's own cache. */
+    g_setenv("HOME", "/nonexistent", true);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
