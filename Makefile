@@ -66,7 +66,7 @@ $(BUILD)/lab-files/%: $(BUILD)/obj/tests/lab/workloads/%.o $(LIBRARIES)
 	@mkdir -p $(@D)
 	$(LINK) $(call pkg_libs,$(DECODE_PKGS) $(AGENT_PKGS)) -lm
 
-$(BUILD)/lab-files/%: tests/lab/workloads/%.S
+$(BUILD)/lab-files/%: tests/lab/workloads/%.S tests/lab/pvh-entry.inc
 	@mkdir -p $(@D)
 	$(CC) -m32 -nostdlib -static -Wl,-Ttext-segment=0x200000,--build-id=none -o $@ $<
 

@@ -2,14 +2,8 @@
 /* A PVH kernel that drops to real mode, and spins at address 0x8020. */
 #define LOW 0x8000
 
-        .section .note.Xen, "a", @note
-        .long 4, 4, 18 /* XEN_ELFNOTE_PHYS32_ENTRY */
-        .asciz "Xen"
-        .long _start
+#include "../pvh-entry.inc"
 
-        .text
-        .code32
-        .globl _start
 _start: mov $low, %esi
         mov $LOW, %edi
         mov $(low_end - low), %ecx

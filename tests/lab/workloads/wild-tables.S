@@ -17,14 +17,8 @@
 #define LSTAR 0xc0000082
 #define HYPERCALL_GRANT_TABLE_OP 20
 
-        .section .note.Xen, "a", @note
-        .long 4, 4, 18 /* XEN_ELFNOTE_PHYS32_ENTRY */
-        .asciz "Xen"
-        .long _start
+#include "../pvh-entry.inc"
 
-        .text
-        .code32
-        .globl _start
 _start: cld
         xor %eax, %eax
         mov $ROOT, %edi
