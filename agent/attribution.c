@@ -8,6 +8,15 @@
 G_STATIC_ASSERT(MODE_USER == DOMPROF_MODE_USER && MODE_KERNEL == DOMPROF_MODE_KERNEL &&
                 MODE_XEN == DOMPROF_MODE_XEN && MODE_IDLE == DOMPROF_MODE_IDLE);
 
+/* With many guests, finding a location misses the cache. So many samples wait for that at once. */
+#define QUEUE_SAMPLES 8U
+
+struct queued_sample {
+    struct place place;
+    struct sample sample;
+    uint64_t registers[IBS_OP_REGISTERS];
+};
+
 struct attribution {
     struct attribution_setup setup;
     struct xen_symbols *xen_symbols;
@@ -19,6 +28,9 @@ struct attribution {
     struct guest *guest;
     uint32_t reason;
     uint32_t context_id;
+
+    struct queued_sample queue[QUEUE_SAMPLES];
+    unsigned int queue_head, queue_tail;
 };
 
 struct attribution *attribution_new(const struct attribution_setup *setup)
@@ -92,6 +104,27 @@ static bool follow_context(struct attribution *attribution, struct ring_reader *
     return attribution->guest->selected;
 }
 
+/* Samples with stacks do not wait, as the reader has only those of the newest. */
+static void shorten_queue(struct attribution *attribution, unsigned int length,
+                          const struct ring_reader *reader)
+{
+    while (attribution->queue_head - attribution->queue_tail > length) {
+        struct queued_sample *queued =
+            &attribution->queue[attribution->queue_tail++ % QUEUE_SAMPLES];
+
+        queued->sample.location_id = code_locate(attribution->code, &queued->place);
+        if (attribution->callers)
+            queued->sample.caller_id = callers_find(attribution->callers, &queued->place,
+                                                    &reader->context, reader->stacks);
+        writer_add_sample(attribution->setup.writer, &queued->sample);
+    }
+}
+
+void attribution_flush(struct attribution *attribution, const struct ring_reader *reader)
+{
+    shorten_queue(attribution, 0, reader);
+}
+
 bool attribution_add(struct attribution *attribution, struct ring_reader *reader, uint32_t cpu)
 {
     if (!follow_context(attribution, reader))
@@ -100,30 +133,29 @@ bool attribution_add(struct attribution *attribution, struct ring_reader *reader
     const struct ring_context *context = &reader->context;
     const union domprof_any_sample *record = &reader->record.any;
     const struct event *event = &attribution->setup.events[record->header.event];
-    uint64_t registers[IBS_OP_REGISTERS];
-    struct place place = {
+    struct queued_sample *queued = &attribution->queue[attribution->queue_head++ % QUEUE_SAMPLES];
+    struct place *place = &queued->place;
+
+    *place = (struct place){
         .guest = &attribution->guest->code,
         .entry_va = context->entry_va,
         .mode = context->mode,
         .ip = domprof_sample_ip(record),
     };
-    struct sample sample = {
+    queued->sample = (struct sample){
         .time_ns = record->sample.time_ns,
         .period = record->header.value * (event->kind == EVENT_TIMER ? event->period : 1),
         .event_index = record->header.event,
         .cpu = cpu,
         .context_id = attribution->context_id,
+        .ibs = queued->registers,
     };
-
-    if (event->kind == EVENT_IBS_OP || event->kind == EVENT_IBS_FETCH) {
-        sample.period = unpack_ibs(record, registers) * DOMPROF_IBS_STRIDE(record->header.value);
-        sample.ibs = registers;
-    }
-    if (place.mode == MODE_USER)
-        callers_find_user_leaf(attribution->code, context, &place);
-    sample.location_id = code_locate(attribution->code, &place);
-    if (attribution->callers)
-        sample.caller_id = callers_find(attribution->callers, &place, context, reader->stacks);
-    writer_add_sample(attribution->setup.writer, &sample);
+    if (event->kind == EVENT_IBS_OP || event->kind == EVENT_IBS_FETCH)
+        queued->sample.period =
+            unpack_ibs(record, queued->registers) * DOMPROF_IBS_STRIDE(record->header.value);
+    if (place->mode == MODE_USER)
+        callers_find_user_leaf(attribution->code, context, place);
+    code_prefetch(attribution->code, place);
+    shorten_queue(attribution, attribution->callers ? 0 : QUEUE_SAMPLES - 1, reader);
     return true;
 }

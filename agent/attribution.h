@@ -27,7 +27,10 @@ void attribution_free(struct attribution *attribution);
 void attribution_begin_round(struct attribution *attribution);
 
 /*
- * Writes the reader's sample, unless its domain is not selected. The reader's
+ * Takes the reader's sample, unless its domain is not selected. The reader's
  * `switched` must be set at its first sample in each pass.
  */
 bool attribution_add(struct attribution *attribution, struct ring_reader *reader, uint32_t cpu);
+
+/* Writes all that were taken. Call it after a reader's last sample in each pass. */
+void attribution_flush(struct attribution *attribution, const struct ring_reader *reader);

@@ -9,6 +9,18 @@
 /* An IBS interrupt can come a few calls after its instruction. */
 #define MAX_SKID_FRAMES 8U
 
+#define RECENT_CALLER_BITS 10
+
+/* What an address in a user stack has come to, while its guest's mappings stay as they are. */
+struct recent_caller {
+    struct place place;
+    uint64_t round, version;
+    struct domprof_object space;
+    bool has_rule;
+    struct unwind_rule rule;
+    uint32_t location_id; /* ID_UNKNOWN until it is needed. */
+};
+
 struct callers {
     struct writer *writer;
     struct code *code;
@@ -21,12 +33,15 @@ struct callers {
     struct place place; /* That of the stack's first frame. */
     struct linux_kernel *kernel;
     struct programs *programs;
+    uint64_t programs_version;
     struct user_task task;
     struct unwind_frame frames[MAX_FRAMES];
 
     uint32_t count;
     uint32_t locations[3 * (MAX_FRAMES + 1)]; /* Leaf first. */
     struct place innermost[MAX_SKID_FRAMES];  /* Their places; no guest marks a cut. */
+
+    struct recent_caller recent[1U << RECENT_CALLER_BITS];
 };
 
 struct callers *callers_new(struct writer *writer, struct code *code,
@@ -57,8 +72,9 @@ void callers_find_user_leaf(struct code *code, const struct ring_context *contex
     struct programs *programs = context->has_task ? code_programs(code, place) : NULL;
     const struct user_task task = user_task_of(context);
 
-    place->has_user_code = false;
-    if (programs && budget_begin_work(place->guest->budget)) {
+    place->has_user_code = programs && programs_recall_leaf(programs, &task, place->ip,
+                                                            &context->code, &place->user_code);
+    if (programs && !place->has_user_code && budget_begin_work(place->guest->budget)) {
         place->has_user_code =
             programs_find_leaf(programs, &task, place->ip, &context->code, &place->user_code);
         budget_end_work(place->guest->budget);
@@ -104,22 +120,46 @@ static void find_user_code(const struct callers *callers, struct place *place)
         programs_find(callers->programs, &callers->task, place->ip, &place->user_code);
 }
 
-static struct place place_at(const struct callers *callers, uint64_t ip)
+static bool find_rule_at(const struct place *place, struct unwind_rule *rule)
 {
-    struct place place = callers->place;
+    return place->has_user_code &&
+           programs_find_rule(place->guest->programs, &place->user_code, rule);
+}
 
-    place.ip = ip;
-    if (place.mode == MODE_USER && ip != callers->place.ip)
-        find_user_code(callers, &place);
-    return place;
+static struct recent_caller *recall_caller(struct callers *callers, uint64_t ip)
+{
+    const struct guest_code *guest = callers->place.guest;
+    const struct domprof_object *space = &callers->task.space;
+    struct recent_caller *recent =
+        &callers->recent[(ip + space->va) * 0x9e3779b97f4a7c15U >> (64 - RECENT_CALLER_BITS)];
+
+    if (recent->place.ip == ip && recent->place.guest == guest &&
+        recent->place.entry_va == callers->place.entry_va &&
+        recent->round == guest->programs_round && recent->version == callers->programs_version &&
+        recent->space.va == space->va && recent->space.id == space->id && recent->has_rule)
+        return recent;
+
+    *recent = (struct recent_caller){.place = callers->place,
+                                     .round = guest->programs_round,
+                                     .version = callers->programs_version,
+                                     .space = *space};
+    recent->place.ip = ip;
+    find_user_code(callers, &recent->place);
+    recent->has_rule = find_rule_at(&recent->place, &recent->rule);
+    return recent;
 }
 
 static bool find_user_rule(void *pointer, uint64_t ip, struct unwind_rule *rule)
 {
-    const struct callers *callers = pointer;
-    const struct place place = place_at(callers, ip);
+    struct callers *callers = pointer;
 
-    return place.has_user_code && programs_find_rule(place.guest->programs, &place.user_code, rule);
+    if (ip == callers->place.ip)
+        return find_rule_at(&callers->place, rule);
+
+    const struct recent_caller *recent = recall_caller(callers, ip);
+
+    *rule = recent->rule;
+    return recent->has_rule;
 }
 
 static void append(struct callers *callers, const struct place *place, uint32_t location_id)
@@ -127,6 +167,23 @@ static void append(struct callers *callers, const struct place *place, uint32_t 
     if (callers->count < MAX_SKID_FRAMES)
         callers->innermost[callers->count] = *place;
     callers->locations[callers->count++] = location_id;
+}
+
+static void append_address(struct callers *callers, uint64_t ip)
+{
+    if (callers->place.mode == MODE_USER && ip != callers->place.ip) {
+        struct recent_caller *recent = recall_caller(callers, ip);
+
+        if (recent->location_id == ID_UNKNOWN)
+            recent->location_id = code_locate(callers->code, &recent->place);
+        append(callers, &recent->place, recent->location_id);
+        return;
+    }
+
+    struct place place = callers->place;
+
+    place.ip = ip;
+    append(callers, &place, code_locate(callers->code, &place));
 }
 
 static void append_cut(struct callers *callers, enum mode mode)
@@ -170,12 +227,8 @@ static enum unwind_end walk(struct callers *callers, struct unwind_registers *re
     const enum unwind_end end = unwind(&job);
 
     /* A caller is named by its call, which ends just before the return address. */
-    for (uint32_t i = 0; i < job.frame_count; i++) {
-        const struct place place =
-            place_at(callers, job.frames[i].ip - job.frames[i].is_return_address);
-
-        append(callers, &place, code_locate(callers->code, &place));
-    }
+    for (uint32_t i = 0; i < job.frame_count; i++)
+        append_address(callers, job.frames[i].ip - job.frames[i].is_return_address);
     if (end == UNWIND_CUT)
         append_cut(callers, callers->place.mode);
     *registers = job.registers;
@@ -199,6 +252,7 @@ static void walk_user(struct callers *callers, const struct place *leaf,
         *place = *leaf;
     else
         find_user_code(callers, place);
+    callers->programs_version = callers->programs ? programs_version(callers->programs) : 0;
     walk(callers, &registers, stack, NULL, find_user_rule);
 }
 
@@ -278,7 +332,7 @@ static uint32_t frame_id(struct callers *callers, uint32_t location_id, uint32_t
 {
     struct guest_code *guest = callers->place.guest;
     const uint64_t key = u64map_pair(location_id, caller_id);
-    const uint32_t id = u64map_get(&guest->frames, key);
+    const uint32_t id = u64map_recall(&guest->frames, key);
 
     if (id != ID_UNKNOWN || !budget_has_room(guest->budget))
         return id;

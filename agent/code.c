@@ -11,6 +11,7 @@ struct code {
     const char *symfs;
     bool with_stacks;
     uint64_t round;
+    uint64_t seeds[2]; /* Secret, since guests choose what is hashed. */
     struct u64map xen_locations, idle_locations;
     uint32_t bare_locations[MODE_COUNT];
     uint32_t cuts[MODE_COUNT], cut_frames[MODE_COUNT];
@@ -26,6 +27,8 @@ struct code *code_new(struct writer *writer, struct xen_symbols *xen_symbols, co
     code->xen_symbols = xen_symbols;
     code->symfs = symfs;
     code->with_stacks = with_stacks;
+    code->seeds[0] = u64map_new_seed();
+    code->seeds[1] = u64map_new_seed();
     return code;
 }
 
@@ -170,15 +173,22 @@ static struct u64map *cache_of(struct code *code, const struct place *place)
         return &guest->user_locations;
     if (place->mode == MODE_USER || place->entry_va == 0)
         return &guest->nameless_locations[place->mode];
-
-    if (!is_in_known_kernel(place)) {
-        if (guest->early_entry_va != place->entry_va)
-            u64map_clear(&guest->early_locations);
-        guest->early_entry_va = place->entry_va;
+    if (!is_in_known_kernel(place))
         return &guest->early_locations;
-    }
     return linux_kernel_is_core(guest->kernel, place->ip) ? &guest->core_locations
                                                           : &guest->module_locations;
+}
+
+static uint64_t key_of(const struct code *code, const struct place *place)
+{
+    return place->mode == MODE_USER && place->has_user_code
+               ? u64map_mix(place->ip ^ code->seeds[0], place->user_code.key ^ code->seeds[1])
+               : place->ip;
+}
+
+void code_prefetch(struct code *code, const struct place *place)
+{
+    u64map_prefetch(cache_of(code, place), key_of(code, place));
 }
 
 static uint32_t bare_location(struct code *code, enum mode mode)
@@ -193,7 +203,7 @@ static uint32_t bare_location(struct code *code, enum mode mode)
 static uint32_t nameless_location(struct code *code, const struct place *place)
 {
     struct u64map *cache = &place->guest->nameless_locations[place->mode];
-    const uint32_t id = u64map_get(cache, place->ip);
+    const uint32_t id = u64map_recall(cache, place->ip);
 
     if (id != ID_UNKNOWN)
         return id;
@@ -212,10 +222,14 @@ uint32_t code_locate(struct code *code, const struct place *place)
     if (cache == &place->guest->module_locations && !code_kernel(code, place))
         return nameless_location(code, place);
 
-    const uint64_t key = cache == &place->guest->user_locations
-                             ? secret_hash(&place->ip, sizeof(place->ip), place->user_code.key)
-                             : place->ip;
-    const uint32_t id = u64map_get(cache, key);
+    if (cache == &place->guest->early_locations &&
+        place->guest->early_entry_va != place->entry_va) {
+        u64map_clear(cache);
+        place->guest->early_entry_va = place->entry_va;
+    }
+
+    const uint64_t key = key_of(code, place);
+    const uint32_t id = u64map_recall(cache, key);
 
     if (id != ID_UNKNOWN)
         return id;
@@ -316,6 +330,19 @@ void guest_code_forget_ids(struct guest_code *guest)
     u64map_clear(&guest->nameless_locations[MODE_USER]);
     u64map_clear(&guest->nameless_locations[MODE_KERNEL]);
     u64map_clear(&guest->frames);
+}
+
+void guest_code_drop_stale_ids(struct guest_code *guest)
+{
+    struct u64map *const maps[] = {&guest->user_locations,
+                                   &guest->core_locations,
+                                   &guest->module_locations,
+                                   &guest->nameless_locations[MODE_USER],
+                                   &guest->nameless_locations[MODE_KERNEL],
+                                   &guest->frames};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(maps); i++)
+        u64map_drop_stale(maps[i]);
 }
 
 void guest_code_clear(struct guest_code *guest)

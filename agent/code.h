@@ -59,6 +59,9 @@ void code_begin_round(struct code *code);
 struct linux_kernel *code_kernel(struct code *code, const struct place *place);
 struct programs *code_programs(struct code *code, const struct place *place);
 
+/* Starts the cache miss of code_locate(). */
+void code_prefetch(struct code *code, const struct place *place);
+
 /* A new address gets no name if the guest is out of time, and only its mode if it is out of room.
  */
 uint32_t code_locate(struct code *code, const struct place *place);
@@ -78,5 +81,8 @@ void guest_code_set_kernel(struct guest_code *guest, struct code *code,
 
 /* For a new file. What is known of the guest stays. */
 void guest_code_forget_ids(struct guest_code *guest);
+
+/* Forgets those that no sample has had since the last call. */
+void guest_code_drop_stale_ids(struct guest_code *guest);
 
 void guest_code_clear(struct guest_code *guest);

@@ -104,10 +104,11 @@ static bool drain_ring(struct collector *collector, struct sampler_ring *ring,
         }
         if (item == RING_SAMPLE && ++samples == MAX_SAMPLES_A_PASS) {
             collector->is_behind = true;
-            return true;
+            break;
         }
     }
-    return item == RING_END ||
+    attribution_flush(collector->attribution, reader);
+    return item != RING_CORRUPT ||
            failure(error, "the ring of CPU %u holds a malformed record; please report this",
                    ring->cpu);
 }

@@ -23,6 +23,12 @@ void contexts_free(struct contexts *contexts)
     g_free(contexts);
 }
 
+void guest_contexts_drop_stale(struct guest_contexts *guest)
+{
+    u64map_drop_stale(&guest->tasks);
+    u64map_drop_stale(&guest->ids);
+}
+
 void guest_contexts_clear(struct guest_contexts *guest)
 {
     u64map_clear(&guest->tasks);
@@ -83,7 +89,7 @@ static uint32_t find_task(struct contexts *contexts, struct guest *guest,
     const uint64_t key = context->has_task
                              ? secret_hash(&context->task, sizeof(context->task), 0)
                              : secret_hash(&context->root_frame, sizeof(context->root_frame), 0);
-    uint32_t id = u64map_get(&guest->contexts.tasks, key);
+    uint32_t id = u64map_recall(&guest->contexts.tasks, key);
 
     if (id == ID_UNKNOWN && (id = define_task(contexts, guest, context)) != ID_UNKNOWN)
         *u64map_cache_slot(&guest->contexts.tasks, key, MAX_CACHED_TASKS) = id;
@@ -106,7 +112,7 @@ uint32_t contexts_find(struct contexts *contexts, struct guest *guest,
 {
     const uint32_t parts[] = {find_task(contexts, guest, context), context->vcpu, reason};
     const uint64_t key = secret_hash(parts, sizeof(parts), 0);
-    const uint32_t id = u64map_get(&guest->contexts.ids, key);
+    const uint32_t id = u64map_recall(&guest->contexts.ids, key);
 
     if (id != ID_UNKNOWN)
         return id;

@@ -26,4 +26,7 @@ void contexts_free(struct contexts *contexts);
 uint32_t contexts_find(struct contexts *contexts, struct guest *guest,
                        const struct ring_context *context, uint32_t reason);
 
+/* Forgets those that no sample has had since the last call. */
+void guest_contexts_drop_stale(struct guest_contexts *guest);
+
 void guest_contexts_clear(struct guest_contexts *guest);

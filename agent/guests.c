@@ -11,6 +11,9 @@
 #define FIRST_LESSON_DELAY_US (G_USEC_PER_SEC / 5)
 #define LAST_LESSON_DELAY_US  ((int64_t)60 * G_USEC_PER_SEC)
 
+#define NS_PER_S   UINT64_C(1000000000)
+#define ID_LIFE_NS (120 * NS_PER_S)
+
 /* A domain's last samples reach the agent after the domain has left the list. */
 #define SWEEPS_UNTIL_GONE 4
 
@@ -325,6 +328,18 @@ static void note_times(struct guests *guests, struct guest *guest, uint64_t xen_
     writer_add_domain_time(guests->writer, &time);
 }
 
+/* Each process brings addresses of its own, so the ids of those that have ended must go. */
+static void drop_stale_ids(struct guests *guests, struct guest *guest, uint64_t xen_now_ns)
+{
+    /* Guests take turns, so that no pass over the rings is long. */
+    const uint64_t shift_ns = guest->window.domain.domid * NS_PER_S;
+
+    if ((xen_now_ns + shift_ns) / ID_LIFE_NS == (guests->times_noted_ns + shift_ns) / ID_LIFE_NS)
+        return;
+    guest_code_drop_stale_ids(&guest->code);
+    guest_contexts_drop_stale(&guest->contexts);
+}
+
 void guests_note_times(struct guests *guests, uint64_t xen_now_ns)
 {
     if (!guests->writer)
@@ -334,6 +349,7 @@ void guests_note_times(struct guests *guests, uint64_t xen_now_ns)
 
         if (guest->selected && guest->window.domain.domid < DOMID_FIRST_RESERVED)
             note_times(guests, guest, xen_now_ns);
+        drop_stale_ids(guests, guest, xen_now_ns);
     }
     guests->times_noted_ns = xen_now_ns;
 }

@@ -57,7 +57,10 @@ struct guest *guests_note_sample(struct guests *guests, const struct ring_contex
  */
 void guests_update(struct guests *guests, bool is_behind);
 
-/* Records how long each domain has run and waited since the last call. The first only looks. */
+/*
+ * Records how long each domain has run and waited since the last call; the first only looks.
+ * Forgets ids that have long been unused.
+ */
 void guests_note_times(struct guests *guests, uint64_t xen_now_ns);
 
 /* Takes in the last lessons, and tells of each sampled guest that could not be read. */

@@ -11,6 +11,6 @@ uint64_t secret_hash(const void *bytes, size_t size, uint64_t salt)
     static gsize seed;
 
     if (g_once_init_enter(&seed))
-        g_once_init_leave(&seed, u64map_pair(g_random_int(), g_random_int()) | 1);
+        g_once_init_leave(&seed, u64map_new_seed() | 1);
     return XXH3_64bits_withSeed(bytes, size, seed + salt);
 }

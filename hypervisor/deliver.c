@@ -6,6 +6,9 @@
 #include "nmi.h"
 #include "vcpu.h"
 
+/* Shorter than it takes to make a domain and learn its kernel. */
+#define SHORTCUTS_LIFE MILLISECS(100)
+
 static DEFINE_RCU_READ_LOCK(session_read_lock);
 
 static softirq_handler next_handler;
@@ -15,7 +18,8 @@ static void read_task(struct sampled_cpu *sampled, const struct staged *staged,
                       const struct gs_bases *bases, struct guest_context *guest)
 {
     struct walk walk = {.domain = current->domain,
-                        .root_frame = recipe->root_frame};
+                        .root_frame = recipe->root_frame,
+                        .shortcuts = &sampled->shortcuts};
     const uint64_t task_va =
         task_read(&walk, recipe, bases, &sampled->cgroup_memo, &guest->task);
     struct user_place user = {.root_frame = guest->root_frame};
@@ -61,6 +65,12 @@ static uint64_t cf_check resolve(struct ring *ring, const struct staged *staged,
     const uint64_t time_ns =
         get_s_time_fixed(now_tsc) - tsc_ticks2ns(now_tsc - staged->tsc);
 
+    if ( time_ns >= sampled->shortcuts_end_ns )
+    {
+        memset(&sampled->shortcuts, 0, sizeof(sampled->shortcuts));
+        sampled->shortcuts_end_ns = time_ns + SHORTCUTS_LIFE;
+    }
+
     sampled->stacks.used = 0;
     if ( staged->xen_stack )
         stacks_add_xen(&sampled->stacks, staged->xen_stack);
@@ -78,8 +88,7 @@ static uint64_t cost_tsc(const struct sampled_cpu *sampled)
 {
     const struct stage *stages = sampled->ring.stages;
 
-    return sampled->softirq_cost_tsc + sampled->timer_source.rearm_cost_tsc +
-           ACCESS_ONCE(stages[STAGE_IRQ].cost_tsc) +
+    return sampled->softirq_cost_tsc + ACCESS_ONCE(stages[STAGE_IRQ].cost_tsc) +
            ACCESS_ONCE(stages[STAGE_NMI].cost_tsc);
 }
 

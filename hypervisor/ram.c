@@ -79,5 +79,13 @@ void ram_release(struct held_frame *held)
 
 uint64_t ram_guest_frame(const struct domain *d, uint64_t frame)
 {
-    return paging_mode_translate(d) ? frame : get_gpfn_from_mfn(frame);
+    if ( paging_mode_translate(d) )
+        return frame;
+    if ( !mfn_valid(_mfn(frame)) )
+        return RAM_NO_FRAME;
+    block_speculation();
+
+    return page_get_owner(mfn_to_page(_mfn(frame))) == d
+               ? get_gpfn_from_mfn(frame)
+               : RAM_NO_FRAME;
 }

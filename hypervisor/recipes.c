@@ -4,6 +4,7 @@
 #include <xen/vmap.h>
 
 #include "recipes.h"
+#include "words.h"
 
 struct entry {
     struct domprof_set_recipe set;
@@ -94,7 +95,7 @@ const struct domprof_recipe *recipes_find(const struct recipes *recipes,
     entry = ACCESS_ONCE(recipes->by_domid[d->domain_id]);
 
     if ( !entry || !entry_va || entry->set.recipe.entry_va != entry_va ||
-         memcmp(entry->set.domain.uuid, d->handle, sizeof(d->handle)) != 0 )
+         !same_words(entry->set.domain.uuid, d->handle, sizeof(d->handle)) )
         return NULL;
 
     return &entry->set.recipe;

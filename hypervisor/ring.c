@@ -4,6 +4,7 @@
 #include <asm/system.h>
 
 #include "ring.h"
+#include "words.h"
 
 /* Records that go into the ring together or not at all. */
 struct batch {
@@ -56,7 +57,7 @@ static bool same_task(const struct guest_context *a,
     if ( a->has_task != b->has_task )
         return false;
 
-    return a->has_task ? !memcmp(&a->task, &b->task, sizeof(a->task))
+    return a->has_task ? same_words(&a->task, &b->task, sizeof(a->task))
                        : a->root_frame == b->root_frame;
 }
 
@@ -84,7 +85,7 @@ static void add_switches(const struct ring *ring, struct batch *batch,
     const bool fresh = !ring->has_context;
 
     if ( fresh || owner->domid != ring->owner.domid ||
-         memcmp(owner->uuid, ring->owner.uuid, sizeof(owner->uuid)) != 0 )
+         !same_words(owner->uuid, ring->owner.uuid, sizeof(owner->uuid)) )
     {
         struct domprof_domain_record *domain = batch_add(
             batch, DOMPROF_RECORD_DOMAIN, DOMPROF_SLOTS(*domain), owner->domid);
@@ -115,7 +116,7 @@ static void add_details(const struct ring *ring, struct batch *batch,
 {
     if ( guest->has_code &&
          (!ring->guest.has_code ||
-          memcmp(&guest->code, &ring->guest.code, sizeof(guest->code)) != 0) )
+          !same_words(&guest->code, &ring->guest.code, sizeof(guest->code))) )
     {
         struct domprof_code_record *code =
             batch_add(batch, DOMPROF_RECORD_CODE, DOMPROF_SLOTS(*code), 0);
@@ -157,6 +158,7 @@ static void write_slots(struct ring *ring, const uint64_t *slots,
     uint64_t *const ring_slots = ring->slots;
     const uint64_t head = ring->head, mask = ring->slot_count - 1;
 
+#pragma GCC unroll 8
     for ( unsigned int i = 0; i < count; i++ )
         ring_slots[(head + i) & mask] = slots[i];
     ring->head += count;
@@ -209,7 +211,8 @@ static void produce_one(struct ring *ring, const struct staged *staged,
     add_details(ring, &batch, staged, &guest);
 
     sample = batch_add(&batch, header->type, header->slots, header->value);
-    memcpy(sample, &staged->record, (size_t)header->slots * DOMPROF_SLOT_BYTES);
+    /* All of it, since a constant size takes no call. The batch has room. */
+    *(union domprof_any_sample *)sample = staged->record;
     sample->time_ns = time_ns;
 
     if ( write_batch(ring, &batch, &guest) )

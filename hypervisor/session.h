@@ -42,6 +42,8 @@ struct sampled_cpu {
     struct nmi_sources nmi;
     struct timer check_timer;
     struct cgroup_memo cgroup_memo;
+    struct shortcuts shortcuts;
+    uint64_t shortcuts_end_ns;
     struct stacks stacks;
     void *stack_memory; /* For those and the stages'; NULL in a session without
                            stacks. */

@@ -6,6 +6,9 @@
 /* A function may keep saved registers this far below its stack pointer. */
 #define RED_ZONE_BYTES 128U
 
+/* The outermost frame may look at this much above itself. */
+#define START_BYTES 64U
+
 /* Linux's struct pt_regs, which ptrace has fixed for good. */
 struct saved_registers {
     uint64_t before_bp[4], bp, before_ip[11], ip, cs, flags, sp, ss;
@@ -43,7 +46,9 @@ static uint64_t add_stack(struct stacks *stacks, struct walk *walk,
 
         if ( !from )
             break;
-        for ( end = end < wanted ? end : wanted; count < end; count++ )
+        end = end < wanted ? end : wanted;
+#pragma GCC unroll 8
+        for ( ; count < end; count++ )
             words[count] = *from++;
     }
 
@@ -102,11 +107,29 @@ static bool find_user_frame(struct walk *walk,
     if ( !task->space.va ||
          !walk_get(walk, stack_va + recipe->user_regs, saved) ||
          (saved.cs & 3) != 3 || (int64_t)saved.ip <= 0 ||
-         !walk_get(walk, task->space.va + recipe->space_root, root_va) )
+         !walk_get_fixed(walk, task->space.va + recipe->space_root, root_va) )
         return false;
     *frame = (struct guest_frame){saved.ip, saved.sp, saved.bp};
 
     return walk_translate(walk, root_va, root_frame);
+}
+
+/* Above where a process's stack began are no frames, but its arguments and
+ * environment. */
+static uint64_t user_bytes_from(const struct stacks *stacks, struct walk *walk,
+                                const struct domprof_recipe *recipe,
+                                const struct domprof_task *task, uint64_t va,
+                                uint64_t sp)
+{
+    uint64_t start_va;
+
+    if ( !recipe->space_stack || !task->space.va ||
+         !walk_get_fixed(walk, task->space.va + recipe->space_stack,
+                         start_va) ||
+         start_va < sp || start_va - va >= stacks->user_bytes - START_BYTES )
+        return stacks->user_bytes;
+
+    return start_va - va + START_BYTES;
 }
 
 void stacks_add_guest(struct stacks *stacks, struct walk *walk,
@@ -115,13 +138,13 @@ void stacks_add_guest(struct stacks *stacks, struct walk *walk,
                       const struct guest_frame *frame, struct user_place *user)
 {
     struct guest_frame user_frame = *frame;
-    uint64_t stack_va, below_sp;
+    uint64_t stack_va, below_sp, size;
 
     if ( !frame->ip || !recipe->stack_bytes )
         return;
 
     if ( (int64_t)frame->ip < 0 &&
-         !(walk_get(walk, task_va + recipe->task_stack, stack_va) &&
+         !(walk_get_fixed(walk, task_va + recipe->task_stack, stack_va) &&
            add_kernel_stacks(stacks, walk, recipe, stack_va, frame) &&
            find_user_frame(walk, recipe, stack_va, task, &user_frame,
                            &user->root_frame)) )
@@ -131,10 +154,12 @@ void stacks_add_guest(struct stacks *stacks, struct walk *walk,
     if ( below_sp > RED_ZONE_BYTES )
         below_sp = RED_ZONE_BYTES;
 
+    size = user_bytes_from(stacks, walk, recipe, task, user_frame.sp - below_sp,
+                           user_frame.sp);
+
     user->ip = user_frame.ip;
     walk->root_frame = user->root_frame;
     add_stack(stacks, walk, DOMPROF_STACK_USER, &user_frame,
-              user_frame.sp - below_sp, stacks->user_bytes,
-              DOMPROF_MAX_STACK_BYTES);
+              user_frame.sp - below_sp, size, DOMPROF_MAX_STACK_BYTES);
     walk->root_frame = recipe->root_frame;
 }

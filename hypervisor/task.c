@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include <xen/string.h>
-
 #include "task.h"
 
 /* User code can set its GS base to another CPU's area: two matches are none. */
@@ -17,7 +15,7 @@ static bool find_percpu(struct walk *walk, const struct domprof_recipe *recipe,
         /* From Linux 6.15 a base of 0, as most users have, leads to a template.
          */
         if ( !bases->va[i] || (int64_t)self_va >= 0 ||
-             !walk_get(walk, self_va, self) || self != bases->va[i] )
+             !walk_get_fixed(walk, self_va, self) || self != bases->va[i] )
             continue;
 
         if ( found && self != *percpu_va )
@@ -40,7 +38,7 @@ follow(struct walk *walk, const struct domprof_chain *chain, uint64_t pointer)
     {
         object.va = object.id;
         if ( !object.va ||
-             !walk_get(walk, object.va + chain->offsets[hop], object.id) )
+             !walk_get_fixed(walk, object.va + chain->offsets[hop], object.id) )
             return (struct domprof_object){};
     }
 
@@ -52,7 +50,8 @@ static uint64_t first_hop(struct walk *walk, const struct domprof_chain *chain,
 {
     uint64_t pointer;
 
-    return chain->hops && walk_get(walk, task_va + chain->offsets[0], pointer)
+    return chain->hops &&
+                   walk_get_fixed(walk, task_va + chain->offsets[0], pointer)
                ? pointer
                : 0;
 }
@@ -73,24 +72,39 @@ static void read_objects(struct walk *walk, const struct domprof_recipe *recipe,
     task->cgroup = memo->cgroup;
 }
 
+/* Old bytes after the terminator are not part of the name. */
+static void trim_name(struct domprof_task *task)
+{
+    uint64_t words[2], keep = ~0UL;
+
+    __builtin_memcpy(words, task->comm, sizeof(words));
+    for ( unsigned int i = 0; i < 2; i++ )
+    {
+        /* The lowest bit of this is the top bit of the first zero byte. */
+        const uint64_t zeros = (words[i] - 0x0101010101010101UL) & ~words[i] &
+                               0x8080808080808080UL;
+
+        words[i] &= keep & (zeros ^ (zeros - 1));
+        keep = zeros ? 0 : keep;
+    }
+    __builtin_memcpy(task->comm, words, sizeof(words));
+}
+
 uint64_t task_read(struct walk *walk, const struct domprof_recipe *recipe,
                    const struct gs_bases *bases, struct cgroup_memo *memo,
                    struct domprof_task *task)
 {
     uint64_t percpu_va = 0, task_va;
-    size_t length;
 
     if ( !find_percpu(walk, recipe, bases, &percpu_va) ||
-         !walk_get(walk, percpu_va + recipe->percpu_current, task_va) ||
-         !walk_get(walk, task_va + recipe->task_tid, task->tid) ||
-         !walk_get(walk, task_va + recipe->task_pid, task->pid) ||
-         !walk_get(walk, task_va + recipe->task_start, task->start_ns) ||
-         !walk_get(walk, task_va + recipe->task_comm, task->comm) )
+         !walk_get_fixed(walk, percpu_va + recipe->percpu_current, task_va) ||
+         !walk_get_fixed(walk, task_va + recipe->task_tid, task->tid) ||
+         !walk_get_fixed(walk, task_va + recipe->task_pid, task->pid) ||
+         !walk_get_fixed(walk, task_va + recipe->task_start, task->start_ns) ||
+         !walk_get_fixed(walk, task_va + recipe->task_comm, task->comm) )
         return 0;
 
-    /* Old bytes after the terminator are not part of the name. */
-    length = strnlen(task->comm, sizeof(task->comm));
-    memset(task->comm + length, 0, sizeof(task->comm) - length);
+    trim_name(task);
 
     read_objects(walk, recipe, task_va, memo, task);
 
@@ -112,19 +126,18 @@ void task_find_code(struct walk *walk, const struct domprof_recipe *recipe,
     walk->root_frame = user_root_frame;
     mapped = walk_translate(walk, ip, &frame);
     walk->root_frame = recipe->root_frame;
-    if ( !mapped )
+    frame = mapped ? ram_guest_frame(walk->domain, frame) : RAM_NO_FRAME;
+    if ( frame == RAM_NO_FRAME )
         return;
-
-    frame = ram_guest_frame(walk->domain, frame);
     page_va = layout->array_va + frame * layout->size;
-    if ( !walk_get(walk, page_va + layout->head, head_va) )
+    if ( !walk_get_fixed(walk, page_va + layout->head, head_va) )
         return;
     head_va = head_va & 1 ? head_va - 1 : page_va;
     if ( head_va > page_va )
         head_va &= page_va;
 
-    if ( walk_get(walk, head_va + layout->mapping, mapping) &&
-         walk_get(walk, head_va + layout->index, index) )
+    if ( walk_get_fixed(walk, head_va + layout->mapping, mapping) &&
+         walk_get_fixed(walk, head_va + layout->index, index) )
         *page = (struct domprof_code_page){
             .frame = frame,
             .mapping = mapping,

@@ -16,16 +16,13 @@ struct timer_source {
     unsigned int cpu;
     uint8_t event;
     bool running;
-    bool due; /* The sample for this deadline is still to be taken. */
     s_time_t period_ns;
     const struct throttle *throttle;
     uint32_t stretch; /* How many periods the sample that is due stands for, */
     s_time_t stretch_end_ns; /* and when they end. */
-    uint32_t next_stretch;
     uint64_t throttled;
     s_time_t deadline_ns;
     uint32_t random;
-    uint64_t rearm_cost_tsc;
 };
 
 /* For hooks.c. */

@@ -3,8 +3,6 @@
 #include <xen/string.h>
 #include <xen/types.h>
 
-#include <domprof-ring.h>
-
 #include "walk.h"
 
 #define ENTRY_PRESENT 0x01UL
@@ -35,13 +33,13 @@ static const void *hold(struct walk *walk, unsigned int level, uint64_t frame)
     return ram_hold(walk->domain, held) ? held->va : NULL;
 }
 
-static const void *map_page(struct walk *walk, uint64_t guest_va)
+bool walk_translate(struct walk *walk, uint64_t guest_va, uint64_t *result)
 {
     const uint64_t page_number = guest_va >> FRAME_SHIFT;
     uint64_t frame = walk->root_frame;
 
     if ( (int64_t)guest_va >> 47 != (int64_t)guest_va >> 63 )
-        return NULL;
+        return false;
 
     for ( unsigned int level = WALK_LEVELS; level > 0; level-- )
     {
@@ -50,12 +48,12 @@ static const void *map_page(struct walk *walk, uint64_t guest_va)
         uint64_t entry;
 
         if ( !table )
-            return NULL;
+            return false;
 
         /* Once, since the guest may be changing it. */
         entry = ACCESS_ONCE(table[(page_number >> shift) % LEVEL_ENTRIES]);
         if ( !(entry & ENTRY_PRESENT) )
-            return NULL;
+            return false;
         frame = (entry & ENTRY_ADDRESS) >> FRAME_SHIFT;
 
         if ( level > 1 && (entry & ENTRY_LARGE) )
@@ -63,25 +61,39 @@ static const void *map_page(struct walk *walk, uint64_t guest_va)
             const uint64_t within = (1UL << shift) - 1;
 
             if ( level == WALK_LEVELS )
-                return NULL;
+                return false;
             frame = (frame & ~within) | (page_number & within);
             break;
         }
     }
 
+    *result = frame;
+
+    return true;
+}
+
+static const void *hold_page(struct walk *walk, uint64_t guest_va,
+                             uint64_t frame)
+{
     walk->last_root_frame = walk->root_frame;
-    walk->last_page_number = page_number;
+    walk->last_page_number = guest_va >> FRAME_SHIFT;
 
     return hold(walk, 0, frame);
 }
 
+static const void *map_page(struct walk *walk, uint64_t guest_va)
+{
+    uint64_t frame;
+
+    return walk_translate(walk, guest_va, &frame)
+               ? hold_page(walk, guest_va, frame)
+               : NULL;
+}
+
 const void *walk_map(struct walk *walk, uint64_t guest_va)
 {
-    const char *data = walk->path[0].va;
-
-    if ( !data || walk->last_page_number != guest_va >> FRAME_SHIFT ||
-         walk->last_root_frame != walk->root_frame )
-        data = map_page(walk, guest_va);
+    const char *data = walk_holds(walk, guest_va) ? walk->path[0].va
+                                                  : map_page(walk, guest_va);
 
     return data ? data + guest_va % DOMPROF_PAGE_BYTES : NULL;
 }
@@ -104,13 +116,29 @@ bool walk_read(struct walk *walk, uint64_t guest_va, void *buffer, size_t size)
     return true;
 }
 
-bool walk_translate(struct walk *walk, uint64_t guest_va, uint64_t *frame)
+/* A PV guest's page has another frame after ballooning out and in. */
+void walk_take_shortcut(struct walk *walk, uint64_t guest_va)
 {
-    if ( !walk_map(walk, guest_va) )
-        return false;
-    *frame = walk->path[0].frame;
+    const uint64_t page_number = guest_va >> FRAME_SHIFT;
+    struct shortcut *shortcut =
+        &walk->shortcuts
+             ->entries[(page_number ^ walk->root_frame) % WALK_SHORTCUTS];
 
-    return true;
+    if ( shortcut->page_number == page_number &&
+         shortcut->root_frame == walk->root_frame &&
+         shortcut->domain == walk->domain )
+    {
+        if ( hold_page(walk, guest_va, shortcut->frame) &&
+             ram_guest_frame(walk->domain, shortcut->frame) ==
+                 shortcut->guest_frame )
+            return;
+        ram_release(&walk->path[0]);
+    }
+
+    if ( map_page(walk, guest_va) )
+        *shortcut = (struct shortcut){
+            page_number, walk->root_frame, walk->domain, walk->path[0].frame,
+            ram_guest_frame(walk->domain, walk->path[0].frame)};
 }
 
 void walk_end(struct walk *walk)

@@ -11,6 +11,7 @@
  * The includer supplies the fixed-width types. Any change to a layout or a
  * meaning, here or in domprof-ring.h, raises DOMPROF_ABI_VERSION: agent and
  * sampler are built together, and refuse each other across versions.
+ * A new last field that either side may leave zero or ignore does not.
  */
 #ifndef DOMPROF_CONTROL_H
 #define DOMPROF_CONTROL_H
@@ -92,6 +93,8 @@ struct domprof_recipe {
     struct domprof_chain space;  /* The task's address space. */
     struct domprof_chain cgroup; /* Its cgroup's node. */
     struct domprof_page_recipe page;
+    uint32_t space_stack; /* Offset in `space` of where the first thread's stack began. */
+    uint32_t pad;
 };
 
 /* Read without pausing, so a running vCPU has moved on since. */
@@ -268,6 +271,6 @@ static inline _Bool domprof_only_looks(const struct domprof_request *request,
 }
 
 _Static_assert(sizeof(struct domprof_request) == 512, "request layout");
-_Static_assert(sizeof(struct domprof_recipe) == 136, "recipe layout");
+_Static_assert(sizeof(struct domprof_recipe) == 144, "recipe layout");
 
 #endif

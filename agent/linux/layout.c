@@ -55,6 +55,7 @@ static const struct spelling {
     {MM_RB_ROOT, STRUCT_MM, "mm_rb.rb_node", 8},
     {MM_MAPLE_ROOT, STRUCT_MM, "mm_mt.ma_root", 8},
     {MM_ROOT_TABLE, STRUCT_MM, "pgd", 8},
+    {MM_START_STACK, STRUCT_MM, "start_stack", 8},
     {MM_USERS, STRUCT_MM, "mm_users", 4},
     {MM_ID, STRUCT_MM, "context.ctx_id", 8},
     {MM_VDSO, STRUCT_MM, "context.vdso", 8},

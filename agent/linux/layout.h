@@ -47,6 +47,7 @@ enum member {
     MM_RB_ROOT,
     MM_MAPLE_ROOT,
     MM_ROOT_TABLE,
+    MM_START_STACK,
     MM_USERS,
     MM_ID,
     MM_VDSO,

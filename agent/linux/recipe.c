@@ -110,6 +110,7 @@ void recipe_extend(struct domprof_recipe *recipe, const struct kernel_image *ima
     locate_chain(&recipe->space, layout, space, G_N_ELEMENTS(space));
     locate_chain(&recipe->cgroup, layout, cgroup, G_N_ELEMENTS(cgroup));
     recipe->space_root = layout->members[MM_ROOT_TABLE].offset;
+    recipe->space_stack = layout->members[MM_START_STACK].offset;
     /*
      * A tail page's compound_info may hold a mask for its own address instead of
      * its head's address. Taken for an address, a mask leads to no memory.

@@ -25,6 +25,17 @@
 /* In a page's mapping, these mark anonymous and other pages that belong to no file. */
 #define PAGE_MAPPING_FLAGS 3
 
+#define RECENT_PAGES 16U
+
+/* A page of an ELF file that a sample of this round was in. */
+struct recent_page {
+    uint64_t round;
+    struct domprof_object space;
+    uint64_t page_va;
+    struct domprof_code_page page;
+    struct user_code code; /* Of its first byte. */
+};
+
 struct programs {
     struct allowance allowance;
     struct program_loader loader;
@@ -32,6 +43,8 @@ struct programs {
     struct spaces *spaces;
     struct u64map kept_rules; /* The keys of the code that each is for. */
     char *demangled;
+    uint64_t version;
+    struct recent_page recent[RECENT_PAGES];
 };
 
 struct programs *programs_new(struct linux_kernel *kernel, const char *symfs, bool with_cfi)
@@ -58,6 +71,7 @@ void programs_free(struct programs *programs)
 
 void programs_begin_round(struct programs *programs)
 {
+    programs->version++;
     allowance_begin_round(&programs->allowance);
     if (programs->allowance.round % SWEEP_ROUNDS == 0) {
         spaces_sweep(programs->spaces);
@@ -68,6 +82,18 @@ void programs_begin_round(struct programs *programs)
         files_forget_rules(programs->files);
         u64map_clear(&programs->kept_rules);
     }
+}
+
+uint64_t programs_version(const struct programs *programs)
+{
+    return programs->version;
+}
+
+static void insert_mapping(struct programs *programs, struct space *space,
+                           const struct mapping *mapping)
+{
+    programs->version++;
+    spaces_insert(programs->spaces, space, mapping);
 }
 
 bool programs_lack_memory(const struct programs *programs)
@@ -147,7 +173,7 @@ static void look_up(struct programs *programs, const struct user_task *task, str
     };
 
     if (vma.kind == VMA_NO_CODE || identify_code(programs, task, &vma, &mapping))
-        spaces_insert(programs->spaces, space, &mapping);
+        insert_mapping(programs, space, &mapping);
 }
 
 /* Code that is in no ELF file may be in the process's map of JIT code. */
@@ -264,7 +290,33 @@ static void learn_from_leaf(struct programs *programs, struct space *space, uint
     };
 
     if (learned.start <= ip && ip < learned.end)
-        spaces_insert(programs->spaces, space, &learned);
+        insert_mapping(programs, space, &learned);
+}
+
+static struct recent_page *recent_page_for(struct programs *programs, uint64_t ip)
+{
+    return &programs
+                ->recent[u64map_mix(ip >> GUEST_PAGE_SHIFT, 0x9e3779b97f4a7c15U) % RECENT_PAGES];
+}
+
+static struct user_code moved(struct user_code code, uint64_t bytes)
+{
+    code.key += bytes;
+    code.file_offset += bytes;
+    return code;
+}
+
+bool programs_recall_leaf(struct programs *programs, const struct user_task *task, uint64_t ip,
+                          const struct domprof_code_page *page, struct user_code *code)
+{
+    const struct recent_page *recent = recent_page_for(programs, ip);
+
+    if (recent->round != programs->allowance.round || ip - recent->page_va >= GUEST_PAGE_BYTES ||
+        memcmp(&recent->space, &task->space, sizeof(task->space)) != 0 ||
+        memcmp(&recent->page, page, sizeof(*page)) != 0)
+        return false;
+    *code = moved(recent->code, ip - recent->page_va);
+    return true;
 }
 
 bool programs_find_leaf(struct programs *programs, const struct user_task *task, uint64_t ip,
@@ -294,6 +346,10 @@ bool programs_find_leaf(struct programs *programs, const struct user_task *task,
         return false;
     if (space)
         learn_from_leaf(programs, space, ip, file, file_offset);
+    if (file->program.is_elf)
+        *recent_page_for(programs, ip) =
+            (struct recent_page){programs->allowance.round, task->space, ip - ip % GUEST_PAGE_BYTES,
+                                 *page, moved(*code, -(ip % GUEST_PAGE_BYTES))};
     return true;
 }
 

@@ -43,9 +43,16 @@ void programs_free(struct programs *programs);
 /* Call before each pass over the rings. Ends what was borrowed; anything may have changed. */
 void programs_begin_round(struct programs *programs);
 
+/* From 1. While it stays, so does what an address of a space is found to be. */
+uint64_t programs_version(const struct programs *programs);
+
 /* For a sampled address, with the page that the sampler found it in (which may be zeroed). */
 bool programs_find_leaf(struct programs *programs, const struct user_task *task, uint64_t ip,
                         const struct domprof_code_page *page, struct user_code *code);
+
+/* As that, but it only remembers, and so takes next to no time. */
+bool programs_recall_leaf(struct programs *programs, const struct user_task *task, uint64_t ip,
+                          const struct domprof_code_page *page, struct user_code *code);
 
 /* For any other address of that task, such as a caller's. Fails if no code is known there. */
 bool programs_find(struct programs *programs, const struct user_task *task, uint64_t ip,

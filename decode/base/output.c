@@ -2,6 +2,7 @@
 #include "decode/base/output.h"
 
 #include "decode/base/colour.h"
+#include "decode/base/digits.h"
 #include "decode/base/pager.h"
 #include "decode/base/ticker.h"
 
@@ -71,19 +72,28 @@ void output_many_spaces(struct output *output, size_t count)
 
 void output_fixed(struct output *output, uint64_t value, unsigned decimals, unsigned width)
 {
-    char text[sizeof("18446744073709551615.")];
-    char *const end = text + sizeof(text);
-    char *start = end;
+    const unsigned count = MAX(digits_count(value), decimals + 1);
+    const unsigned size = count + (decimals > 0);
+    uint64_t unit = 1;
 
-    g_assert(decimals < sizeof(text) - 2);
-    for (unsigned place = 0; value > 0 || place <= decimals; place++, value /= 10) {
-        if (decimals && place == decimals)
-            *--start = '.';
-        *--start = (char)('0' + value % 10);
+    g_assert(decimals < DIGITS_MAX_BYTES);
+    if (width > size)
+        output_spaces(output, width - size);
+    if (size > sizeof(output->buffer) - output->used)
+        output_spill(output, "", 0);
+
+    char *at = output->buffer + output->used;
+
+    output->used += size;
+    if (!decimals) {
+        digits_put_exactly(at, value, count);
+        return;
     }
-    if (width > end - start)
-        output_spaces(output, width - (end - start));
-    output_bytes(output, start, end - start);
+    for (unsigned i = 0; i < decimals; i++)
+        unit *= 10;
+    at = digits_put_exactly(at, value / unit, count - decimals);
+    *at = '.';
+    digits_put_exactly(at + 1, value, decimals);
 }
 
 void output_printf(struct output *output, const char *format, ...)

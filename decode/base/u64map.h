@@ -14,6 +14,7 @@ struct u64map_entry {
     uint64_t key;
     uint32_t value;
     bool used;
+    bool is_recent; /* Inserted or recalled since u64map_drop_stale(). */
 };
 
 struct u64map {
@@ -23,10 +24,20 @@ struct u64map {
     uint64_t seed;
 };
 
+/* Random. */
+uint64_t u64map_new_seed(void);
+
+/* Every bit of the result depends on every bit of both, unless one is nearly all zeros. */
+static inline uint64_t u64map_mix(uint64_t a, uint64_t b)
+{
+    const unsigned __int128 product = (unsigned __int128)a * b;
+
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
 static inline size_t u64map_home(const struct u64map *map, uint64_t key)
 {
-    const unsigned __int128 product = (unsigned __int128)(key ^ map->seed) * 0x9e3779b97f4a7c15U;
-    const uint64_t folded = (uint64_t)(product >> 64) ^ (uint64_t)product;
+    const uint64_t folded = u64map_mix(key ^ map->seed, 0x9e3779b97f4a7c15U);
 
     return ((folded * 0xd6e8feb86659fd93U) >> 32) & map->mask;
 }
@@ -69,6 +80,22 @@ static inline uint32_t u64map_get(const struct u64map *map, uint64_t key)
 {
     return map->entries ? u64map_probe(map, key)->value : 0;
 }
+
+/* As u64map_get(), for a cache: this keeps the entry from going stale. */
+static inline uint32_t u64map_recall(struct u64map *map, uint64_t key)
+{
+    if (!map->entries)
+        return 0;
+
+    struct u64map_entry *entry = u64map_probe(map, key);
+
+    if (!entry->is_recent)
+        entry->is_recent = entry->used;
+    return entry->value;
+}
+
+/* Keeps only what was inserted or recalled since the last call, unless the map is small anyway. */
+void u64map_drop_stale(struct u64map *map);
 
 /* One key for two ids. */
 static inline uint64_t u64map_pair(uint32_t high, uint32_t low)

@@ -6,7 +6,7 @@
 
 #include <popt.h>
 
-#define DOMPROF_VERSION "0.2.0"
+#define DOMPROF_VERSION "0.3.0"
 
 struct command {
     const char *name;

@@ -146,6 +146,7 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
 void reading_want_key(struct reading *reading, enum key_index key)
 {
     reading->names.wants_symbols |= key == KEY_SYM || key == KEY_SYMOFF;
+    reading->has_address_key |= key == KEY_IP || key == KEY_SYMOFF;
     reading->names.wants_lines |= key == KEY_SRCLINE;
 }
 
@@ -175,6 +176,8 @@ bool reading_open(struct reading *reading, bool with_stacks, GError **error)
     reading->recording = merge_open(&request, error);
     if (!reading->recording)
         return false;
+    if (!reading->ignores_caller_addresses || reading->has_address_key)
+        recording_place_strays(reading->recording);
     if ((!reading->event_name || recording_find_event(reading->recording, reading->event_name,
                                                       &reading->event_index, error)) &&
         look_up_names(reading, error) &&

@@ -13,6 +13,9 @@ typedef struct reading {
     bool has_own_format;    /* The command's own options have --format. */
     const char *files_help; /* If the arguments are recordings, as with -i; else NULL. */
     bool offers_html;
+    /* Callers are shown by name alone, unless a key asks for addresses. See
+     * recording_place_strays(). */
+    bool ignores_caller_addresses, has_address_key;
     struct lookup_request names;
     char **paths;     /* Files and folders, or NULL for the default. */
     char *path;       /* The first of them. */

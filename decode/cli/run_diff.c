@@ -159,6 +159,7 @@ static bool open_side(struct reading *reading, const struct view_request *view, 
         key_list_find(&view->keys, KEY_IP) < view->keys.count)
         reading_want_key(reading, KEY_SYM);
     reading->request.allows_absent = true;
+    reading->ignores_caller_addresses = view->kind == VIEW_REPORT;
     if (view->kind == VIEW_REPORT)
         return reading_open(reading, with_stacks, error);
     return reading_open_ibs(reading, view->kind == VIEW_IBS_FETCH ? EVENT_IBS_FETCH : EVENT_IBS_OP,

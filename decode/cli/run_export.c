@@ -129,6 +129,7 @@ bool run_export(int argc, const char **argv, GError **error)
         return misuse(error, "perf finds inlined functions itself; leave --inline out");
     if (wants_lines)
         reading_want_key(&reading, KEY_SRCLINE);
+    reading.ignores_caller_addresses = format != &formats[PERF];
     return destination_open(&destination, path,
                             format->needs | (is_gzipped ? DESTINATION_BINARY : 0), error) &&
            reading_open(&reading, true, error) &&

@@ -133,6 +133,7 @@ static bool run_view(enum view_kind kind, int argc, const char **argv, GError **
     if (with_tree || summing.keys.count == 0 ||
         key_list_find(&summing.keys, KEY_IP) < summing.keys.count)
         reading_want_key(reading, KEY_SYM);
+    reading->ignores_caller_addresses = kind == VIEW_REPORT && !with_tree;
     if (metrics && g_ascii_strcasecmp(metrics, "list") == 0)
         return list_metrics(kind, error);
     if (kind == VIEW_REPORT

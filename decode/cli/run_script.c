@@ -14,6 +14,7 @@ bool run_script(int argc, const char **argv, GError **error)
 
     if (!reading_parse_options(&reading, argc, argv, options, false, error))
         return false;
+    reading.ignores_caller_addresses = reading.format == OUTPUT_JSON;
     if (wants_lines)
         reading_want_key(&reading, KEY_SRCLINE);
     return reading_open(&reading, true, error) &&

@@ -59,7 +59,6 @@ struct surveyor {
     struct visit visits[BLOCK_VISITS];
     uint32_t visit_count;
 
-    struct batch batch;
     uint32_t indices[FORMAT_MAX_CHUNK_SAMPLES], rows[FORMAT_MAX_CHUNK_SAMPLES];
 };
 
@@ -69,27 +68,30 @@ bool survey_is_additive(const struct figure *figure)
 }
 
 static void scan(struct surveyor *surveyor, uint32_t columns,
-                 void (*visit)(struct surveyor *surveyor, uint32_t count))
+                 void (*visit)(void *surveyor, const struct batch *batch))
+{
+    const struct query *query = &surveyor->table->query;
+    const struct scan plan = filter_scan(query->filter, query->event_index,
+                                         columns | COLUMN_BIT(COLUMN_TIME) |
+                                             (query->facts ? COLUMN_BIT(COLUMN_FACTS) : 0),
+                                         visit, surveyor);
+
+    surveyor->sample_count = 0;
+    scan_run(surveyor->recording, &plan);
+}
+
+static uint32_t select_samples(struct surveyor *surveyor, const struct batch *batch)
 {
     const struct query *query = &surveyor->table->query;
 
-    columns |= COLUMN_BIT(COLUMN_TIME) | query->filter->columns |
-               (query->facts ? COLUMN_BIT(COLUMN_FACTS) : 0);
-    surveyor->sample_count = 0;
-    for (uint32_t i = 0; i < surveyor->recording->chunks->len; i++) {
-        const struct sample_chunk *chunk = recording_chunk(surveyor->recording, i);
-
-        if (chunk->head.event_index == query->event_index &&
-            filter_overlaps(query->filter, &chunk->head) &&
-            recording_read(surveyor->recording, chunk, columns, &surveyor->batch))
-            visit(surveyor,
-                  filter_select(query->filter, query->facts, &surveyor->batch, surveyor->indices));
-    }
+    return filter_select(query->filter, query->facts, batch, surveyor->indices);
 }
 
-static void note_times(struct surveyor *surveyor, uint32_t count)
+static void note_times(void *data, const struct batch *batch)
 {
-    const uint64_t *times = surveyor->batch.columns[COLUMN_TIME];
+    struct surveyor *surveyor = data;
+    const uint32_t count = select_samples(surveyor, batch);
+    const uint64_t *times = batch->columns[COLUMN_TIME];
     const uint64_t stride = surveyor->stride;
 
     for (uint64_t i = (stride - surveyor->sample_count % stride) % stride; i < count; i += stride)
@@ -132,9 +134,9 @@ static double metric_of(struct metric metric, const struct batch *batch, uint32_
     return metric.addend == ADDEND_ONE ? 1 : (double)batch->columns[metric.addend][index];
 }
 
-static struct term term_of(const struct surveyor *surveyor, uint32_t index)
+static struct term term_of(const struct surveyor *surveyor, const struct batch *batch,
+                           uint32_t index)
 {
-    const struct batch *batch = &surveyor->batch;
     const struct figure *figure = surveyor->survey.figure;
     const double period = (double)MAX(batch->columns[COLUMN_PERIOD][index], 1);
     const uint32_t location_id = batch->columns[COLUMN_LOCATION][index];
@@ -236,9 +238,10 @@ static void add_to_callers(struct surveyor *surveyor, uint32_t row, uint32_t fra
     }
 }
 
-static void add_samples(struct surveyor *surveyor, uint32_t count)
+static void add_samples(void *data, const struct batch *batch)
 {
-    const struct batch *batch = &surveyor->batch;
+    struct surveyor *surveyor = data;
+    const uint32_t count = select_samples(surveyor, batch);
 
     grouping_assign(surveyor->table->grouping, batch, surveyor->indices, count, surveyor->rows);
     for (uint32_t i = 0; i < count; i++) {
@@ -250,7 +253,7 @@ static void add_samples(struct surveyor *surveyor, uint32_t count)
             continue;
         surveyor->sample_count++;
 
-        const struct term term = term_of(surveyor, index);
+        const struct term term = term_of(surveyor, batch, index);
 
         add_term(&surveyor->survey.all, &term);
         surveyor->stretch_wholes[term.stretch] += term.whole;
@@ -347,7 +350,6 @@ struct survey survey_take(struct recording *recording, const struct table *table
              (is_of_latency ? COLUMN_BIT(COLUMN_FACTS) | COLUMN_BIT(COLUMN_LATENCY) : 0),
          add_samples);
     measure_stretches(surveyor);
-    batch_clear(&surveyor->batch);
     u64map_clear(&surveyor->row_of_parts);
     g_free(surveyor->states);
     g_free(surveyor->parts);

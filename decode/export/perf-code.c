@@ -93,6 +93,9 @@ static void find_pieces(struct perf_code *code)
     g_autoptr(GHashTable) indices = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
 
     for (uint32_t id = 0; id < code->recording->locations->len; id++) {
+        if (recording_is_stray(code->recording, id))
+            continue;
+
         struct piece part;
         g_autofree char *key = describe(code->recording, id, &part);
         void *index = GUINT_TO_POINTER(code->pieces->len);
@@ -217,13 +220,18 @@ static void evict(struct perf_code *code, struct tenant *tenant)
     g_tree_remove(code->tenants, tenant);
 }
 
+static void make_room(struct perf_code *code, uint32_t pid, const struct piece *piece)
+{
+    for (struct tenant *other; (other = find_overlap(code, pid, piece));)
+        evict(code, other);
+}
+
 static void move_in(struct perf_code *code, uint32_t pid, uint32_t index)
 {
     const struct piece *piece = piece_at(code, index);
     const struct tenant tenant = {pid, piece->first, index};
 
-    for (struct tenant *other; (other = find_overlap(code, pid, piece));)
-        evict(code, other);
+    make_room(code, pid, piece);
     if (piece->name && pid == KERNEL_SPACE)
         put_ksymbol(code, piece, 0);
     else if (piece->name)
@@ -234,6 +242,14 @@ static void move_in(struct perf_code *code, uint32_t pid, uint32_t index)
 
 uint16_t perf_code_announce(struct perf_code *code, uint32_t location_id)
 {
+    /* Such an address is mostly met once, so it is not worth remembering. */
+    if (recording_is_stray(code->recording, location_id)) {
+        const uint64_t ip = recording_location(code->recording, location_id)->ip;
+
+        make_room(code, code->file->stamp.pid, &(struct piece){.first = ip, .last = ip});
+        return PERF_RECORD_MISC_USER;
+    }
+
     const uint32_t index = code->piece_of_location[location_id];
     struct piece *piece = piece_at(code, index);
     const bool is_user = piece->cpu_mode == PERF_RECORD_MISC_USER;

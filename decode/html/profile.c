@@ -118,12 +118,23 @@ struct profile *profile_new_comparison(struct reading *old, struct reading *new)
 
 typedef void (*cube_step)(struct cube *cube, struct placed_samples *samples);
 
-static void scan_batch(struct profile *profile, const struct side *side,
-                       struct placed_samples *samples, cube_step step)
-{
-    const uint32_t first_bucket = side == profile->sides ? 0 : profile->sides[0].axis.count;
-    const uint64_t *times = samples->batch->columns[COLUMN_TIME];
+struct pass {
+    struct profile *profile;
+    const struct side *side;
+    cube_step step;
+    struct placed_samples samples;
+};
 
+static void scan_batch(void *data, const struct batch *batch)
+{
+    struct pass *pass = data;
+    struct profile *profile = pass->profile;
+    const struct side *side = pass->side;
+    struct placed_samples *samples = &pass->samples;
+    const uint32_t first_bucket = side == profile->sides ? 0 : profile->sides[0].axis.count;
+    const uint64_t *times = batch->columns[COLUMN_TIME];
+
+    samples->batch = batch;
     for (enum cube_kind kind = 0; kind < CUBE_KINDS && profile->cubes[kind]; kind++) {
         if (kind == 0 || plans[kind].facts != plans[kind - 1].facts) {
             samples->count = filter_select(&side->reading->filter, plans[kind].facts,
@@ -133,7 +144,7 @@ static void scan_batch(struct profile *profile, const struct side *side,
                     first_bucket + axis_bucket(&side->axis, times[samples->indices[i]]);
         }
         placer_place(side->placer, kind, samples);
-        step(profile->cubes[kind], samples);
+        pass->step(profile->cubes[kind], samples);
     }
 }
 
@@ -141,24 +152,17 @@ static void scan(struct profile *profile, cube_step step)
 {
     const uint32_t columns =
         (COLUMN_BIT(COLUMN_IBS) - 1) | (profile->cubes[CUBE_INSTRUCTIONS] ? COLUMNS_DERIVED : 0);
-    g_autofree struct placed_samples *samples = g_new(struct placed_samples, 1);
-    struct batch batch = {0};
+    g_autofree struct pass *pass = g_new(struct pass, 1);
 
-    samples->batch = &batch;
-    for (struct side *side = profile->sides; side < profile->sides + profile->side_count; side++) {
-        struct recording *recording = side->reading->recording;
-        const struct filter *filter = &side->reading->filter;
+    pass->profile = profile;
+    pass->step = step;
+    for (size_t i = 0; i < profile->side_count; i++) {
+        const struct side *side = pass->side = &profile->sides[i];
+        const struct scan plan =
+            filter_scan(&side->reading->filter, side->event_index, columns, scan_batch, pass);
 
-        for (uint32_t i = 0; i < recording->chunks->len; i++) {
-            const struct sample_chunk *chunk = recording_chunk(recording, i);
-
-            if (chunk->head.event_index == side->event_index &&
-                filter_overlaps(filter, &chunk->head) &&
-                recording_read(recording, chunk, columns | filter->columns, &batch))
-                scan_batch(profile, side, samples, step);
-        }
+        scan_run(side->reading->recording, &plan);
     }
-    batch_clear(&batch);
 }
 
 /* In zlib's format. The numbers repeat only in runs, and a search for more would be slow. */

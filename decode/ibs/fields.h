@@ -178,9 +178,13 @@ static inline bool ibs_field_holds(const struct ibs_field *field, uint64_t condi
 /* Samples of equal signature have equal conditions, and equal valid flags. Never UINT64_MAX. */
 static inline uint64_t ibs_op_signature(uint64_t data, uint64_t data2, uint64_t data3)
 {
-    const uint64_t memory_flags = (data2 & 0x3ff) << 22 | (data3 & 0x3fffff);
+    /* Bits that are not valid hold anything, and would make most signatures new. */
+    const uint64_t is_branch = data >> 37 & 1;
+    const uint64_t has_source = data3 & (data3 >> 7 | data3 >> 14) & 1;
+    const uint64_t memory_flags = (data2 & (0x300 | 0xff * has_source)) << 22 | (data3 & 0x3fffff);
 
-    return (data & 0x1ffULL << 32) | (memory_flags & -(uint64_t)((data3 & 3) != 0));
+    return (data & (0x1e3 | 0x1c * is_branch) << 32) |
+           (memory_flags & -(uint64_t)((data3 & 3) != 0));
 }
 
 static inline uint64_t ibs_fetch_signature(uint64_t ctl, uint64_t linear)

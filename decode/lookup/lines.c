@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * libdw's own searches need .debug_aranges, which clang leaves out, and walk a
- * whole unit for each address. So units, and each one's functions, are indexed here.
+ * whole unit for each address. So units, their functions and the scopes in them are indexed here.
  */
 #include "decode/lookup/lines.h"
 
@@ -19,8 +19,8 @@ struct range {
 struct lines {
     Dwarf *dwarf, *shared;
     struct elf_file *shared_file;
-    GArray *units;         /* struct range, by start. Made on first use. */
-    GHashTable *functions; /* The same for each unit that was met, by its DIE's address. */
+    GArray *units;      /* struct range, by start. Made on first use. */
+    GHashTable *within; /* The same for each unit and scope that was met, by its DIE's address. */
     GHashTable *paths;
 };
 
@@ -34,7 +34,7 @@ struct lines *lines_open(const struct elf_file *file)
     struct lines *lines = g_new0(struct lines, 1);
 
     lines->dwarf = dwarf;
-    lines->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    lines->within = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     lines->paths = name_set_new();
     return lines;
 }
@@ -132,33 +132,42 @@ static GArray *index_functions(Dwarf_Die *unit)
     return ranges;
 }
 
+static GArray *index_scopes(Dwarf_Die *parent)
+{
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    Dwarf_Die die;
+
+    for (bool has_die = dwarf_child(parent, &die) == 0; has_die;
+         has_die = dwarf_siblingof(&die, &die) == 0) {
+        if (dwarf_tag(&die) == DW_TAG_inlined_subroutine || dwarf_tag(&die) == DW_TAG_lexical_block)
+            add_ranges(ranges, &die);
+    }
+    g_array_sort(ranges, compare_starts);
+    return ranges;
+}
+
+static Dwarf_Die *find_within(struct lines *lines, Dwarf_Die *parent, GArray *(*index)(Dwarf_Die *),
+                              uint64_t address)
+{
+    GArray *ranges = g_hash_table_lookup(lines->within, parent->addr);
+
+    if (!ranges) {
+        ranges = index(parent);
+        g_hash_table_insert(lines->within, parent->addr, ranges);
+    }
+    return find_range(ranges, address);
+}
+
 /* Fills `calls` with the inlined calls around an address, outermost first. */
 static size_t find_calls(struct lines *lines, Dwarf_Die *unit, uint64_t address, Dwarf_Die *calls)
 {
-    GArray *functions = g_hash_table_lookup(lines->functions, unit->addr);
+    Dwarf_Die *scope = find_within(lines, unit, index_functions, address);
     size_t count = 0;
-    Dwarf_Die die;
 
-    if (!functions) {
-        functions = index_functions(unit);
-        g_hash_table_insert(lines->functions, unit->addr, functions);
-    }
-
-    Dwarf_Die *function = find_range(functions, address);
-
-    for (bool has_die = function && dwarf_child(function, &die) == 0;
-         has_die && count + 1 < LINES_MAX_LEVELS;) {
-        Dwarf_Die scope = die;
-        const int tag = dwarf_tag(&scope);
-
-        if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
-            dwarf_haspc(&scope, address) != 1) {
-            has_die = dwarf_siblingof(&scope, &die) == 0;
-            continue;
-        }
-        if (tag == DW_TAG_inlined_subroutine)
-            calls[count++] = scope;
-        has_die = dwarf_child(&scope, &die) == 0;
+    while (scope && count + 1 < LINES_MAX_LEVELS &&
+           (scope = find_within(lines, scope, index_scopes, address))) {
+        if (dwarf_tag(scope) == DW_TAG_inlined_subroutine)
+            calls[count++] = *scope;
     }
     return count;
 }
@@ -233,7 +242,7 @@ void lines_free(struct lines *lines)
         return;
     if (lines->units)
         g_array_unref(lines->units);
-    g_hash_table_unref(lines->functions);
+    g_hash_table_unref(lines->within);
     g_hash_table_unref(lines->paths);
     dwarf_end(lines->dwarf);
     dwarf_end(lines->shared);

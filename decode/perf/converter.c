@@ -8,9 +8,18 @@
 #define NO_EVENT          UINT32_MAX
 #define LINUX_MAX_CPUS    8192U /* For a file that does not say. */
 #define STRING_POOL_BYTES 1024
+#define QUEUE_SAMPLES     8U
 
 /* Samples that the user's own BPF filter dropped. */
 #define MISC_LOST_SAMPLES_BPF (1U << 15)
+
+/* A sample that waits for the cache misses of its stack. */
+struct queued_sample {
+    const struct perf_event *event;
+    struct sample sample;
+    uint64_t registers[IBS_OP_REGISTERS];
+    struct placed_stack stack;
+};
 
 struct converter {
     const struct perf_header *header;
@@ -31,6 +40,8 @@ struct converter {
     /* From the first sample on. */
     struct writer *writer;
     struct stacks *stacks;
+    struct queued_sample *queue;
+    size_t queue_head, queue_tail;
     GArray *event_indices; /* The recording's for each of perf's, or NO_EVENT. */
     uint32_t event_count;
     uint64_t *taken;        /* See taken_on(). */
@@ -66,6 +77,7 @@ void converter_free(struct converter *converter)
     if (!converter)
         return;
     stacks_free(converter->stacks);
+    g_free(converter->queue);
     writer_free(converter->writer);
     machine_free(converter->machine);
     naming_free(converter->naming);
@@ -192,7 +204,9 @@ static bool start_recording(struct converter *converter, uint64_t time_ns)
                       events->len, &converter->error);
     if (!converter->writer)
         return false;
+    writer_use_thread(converter->writer);
     converter->stacks = stacks_new(converter->machine, converter->writer);
+    converter->queue = g_new0(struct queued_sample, QUEUE_SAMPLES);
     converter->event_count = events->len;
     converter->taken = g_new0(uint64_t, (size_t)events->len * (host.cpu_count + 1));
     converter->start_ns = converter->end_ns = time_ns;
@@ -280,6 +294,16 @@ static void write_group(struct converter *converter, const struct perf_record *r
     }
 }
 
+static void shorten_queue(struct converter *converter, size_t length)
+{
+    while (converter->queue_head - converter->queue_tail > length) {
+        struct queued_sample *queued = &converter->queue[converter->queue_tail++ % QUEUE_SAMPLES];
+
+        stacks_resolve(converter->stacks, &queued->stack, &queued->sample);
+        write_sample(converter, queued->event, &queued->sample);
+    }
+}
+
 static void add_sample(struct converter *converter, const struct perf_record *record)
 {
     const enum event_kind kind = perf_event_kind(converter->header, record->event);
@@ -288,16 +312,20 @@ static void add_sample(struct converter *converter, const struct perf_record *re
     const bool is_guest =
         cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL || cpu_mode == PERF_RECORD_MISC_GUEST_USER;
     uint64_t ip = record->sample.ip;
-    uint64_t registers[IBS_OP_REGISTERS] = {0};
+    struct queued_sample *queued = &converter->queue[converter->queue_head++ % QUEUE_SAMPLES];
+    uint64_t *registers = queued->registers;
     uint32_t caps;
-    struct sample sample = {
+
+    queued->event = record->event;
+    queued->sample = (struct sample){
         .time_ns = MAX(record->time_ns, converter->start_ns),
         .period = record->sample.period,
         .cpu = known_cpu(converter, record->cpu),
         .context_id = context_of(converter, thread, is_guest),
         .ibs = registers,
     };
-
+    if (format_ibs_registers(kind))
+        memset(registers, 0, sizeof(queued->registers));
     if (format_ibs_registers(kind) && perf_ibs_unpack(kind, record->sample.raw, &caps, registers))
         registers[kind == EVENT_IBS_OP ? IBS_OP_FRAME_IP : IBS_FETCH_FRAME_IP] =
             perf_ibs_address(kind, caps, registers, &ip)
@@ -305,10 +333,14 @@ static void add_sample(struct converter *converter, const struct perf_record *re
                 : ip;
     if (ip != record->sample.ip || cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
         cpu_mode = cpu_mode_at(ip, is_guest);
-    stacks_resolve(converter->stacks, thread, cpu_mode, ip, record->sample.chain, &sample);
-    converter->end_ns = MAX(converter->end_ns, sample.time_ns);
-    write_sample(converter, record->event, &sample);
-    write_group(converter, record, &sample);
+    stacks_place(converter->stacks, thread, cpu_mode, ip, record->sample.chain, &queued->stack);
+    converter->end_ns = MAX(converter->end_ns, queued->sample.time_ns);
+
+    const bool has_group = wire_has_more(&record->sample.counts);
+
+    shorten_queue(converter, has_group ? 0 : QUEUE_SAMPLES - 1);
+    if (has_group)
+        write_group(converter, record, &queued->sample);
 }
 
 static void note_loss(struct converter *converter, const struct perf_record *record)
@@ -365,6 +397,7 @@ bool converter_finish(struct converter *converter, bool *is_written, GError **er
     if (!converter->writer)
         return true;
 
+    shorten_queue(converter, 0);
     if (converter->event_losses->len)
         write_losses(converter, converter->event_losses, NO_EVENT);
     else

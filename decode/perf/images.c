@@ -35,17 +35,10 @@ static void free_image(void *data)
     g_free(image);
 }
 
-static void free_placement(void *data)
-{
-    struct placement *placement = data;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(placement->locations); i++)
-        u64map_clear(&placement->locations[i]);
-    g_free(placement);
-}
-
 static uint32_t add_placement(struct images *images, struct placement placement)
 {
+    placement.seeds[0] = u64map_new_seed();
+    placement.seeds[1] = u64map_new_seed();
     g_ptr_array_add(images->placements, g_memdup2(&placement, sizeof(placement)));
     return images->placements->len;
 }
@@ -58,7 +51,7 @@ struct images *images_new(const struct perf_header *header, struct naming *namin
         .header = header,
         .naming = naming,
         .by_origin = g_hash_table_new_full(name_hash, g_str_equal, g_free, free_image),
-        .placements = g_ptr_array_new_with_free_func(free_placement),
+        .placements = g_ptr_array_new_with_free_func(g_free),
         .strings = name_set_new(),
     };
     for (enum mode mode = 0; mode < MODE_COUNT; mode++)

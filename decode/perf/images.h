@@ -13,8 +13,8 @@
 struct placement {
     struct mapped_image *image; /* NULL for addresses that nothing maps. */
     enum mode mode;
-    uint64_t base;              /* The address of the image's offset 0. */
-    struct u64map locations[2]; /* By address; the second for return addresses. */
+    uint64_t base;     /* The address of the image's offset 0. */
+    uint64_t seeds[2]; /* Random, for keys of its addresses; the second for return addresses. */
 };
 
 struct images;

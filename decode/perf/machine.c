@@ -53,9 +53,11 @@ static struct space *space_of(struct machine *machine, uint32_t pid)
 
 struct thread *machine_thread(struct machine *machine, uint32_t pid, uint32_t tid)
 {
-    struct thread *thread =
-        element_of(machine->threads, &machine->thread_by_tid, tid, sizeof(struct thread));
+    struct thread *thread = machine->last_thread;
 
+    if (!thread || thread->task.tid != tid)
+        thread = machine->last_thread =
+            element_of(machine->threads, &machine->thread_by_tid, tid, sizeof(struct thread));
     if (!thread->space || thread->task.pid != pid)
         *thread = (struct thread){
             .task = {.pid = pid, .tid = tid, .comm = tid == 0 ? "swapper" : NULL},

@@ -18,6 +18,7 @@ struct machine {
 
     /* Private. */
     GPtrArray *threads, *spaces;
+    struct thread *last_thread;
     struct u64map thread_by_tid, space_by_pid; /* The index, plus one. */
     GHashTable *comms;
 };

@@ -119,15 +119,15 @@ void space_map(struct space *space, uint64_t start, uint64_t size, struct placem
     if (start == end)
         return;
 
-    const struct mapping *first = space_search(space, start);
-    const struct mapping *last = space_search(space, end - 1);
-    struct mapping *head = first ? new_mapping(first->start, start, first->placement) : NULL;
-    struct mapping *tail = last ? new_mapping(end, last->end, last->placement) : NULL;
+    const struct stretch first = space_stretch(space, start);
+    const struct stretch last = space_stretch(space, end - 1);
+    struct mapping *head = new_mapping(first.first, start, first.placement);
+    struct mapping *tail = new_mapping(end, last.last + 1, last.placement);
     struct mapping *below;
     struct mapping *covered;
     struct mapping *above;
 
-    split(space->root, first ? first->start : start, &below, &above);
+    split(space->root, first.placement ? first.first : start, &below, &above);
     split(above, end, &covered, &above);
     release(covered);
     space->root =

@@ -27,20 +27,26 @@ void space_map(struct space *space, uint64_t start, uint64_t size, struct placem
 void space_fork(struct space *child, const struct space *parent);
 void space_clear(struct space *space);
 
-/* Or NULL. */
-static inline const struct mapping *space_search(const struct space *space, uint64_t address)
+/* The stretch of addresses around one that is all mapped alike, or all not mapped. */
+struct stretch {
+    uint64_t first, last;
+    struct placement *placement; /* Or NULL. */
+};
+
+static inline struct stretch space_stretch(const struct space *space, uint64_t address)
 {
-    const struct mapping *mapping = space->root;
+    struct stretch gap = {.last = UINT64_MAX};
 
-    while (mapping && address - mapping->start >= mapping->end - mapping->start)
-        mapping = address < mapping->start ? mapping->lower : mapping->higher;
-    return mapping;
-}
-
-/* Or NULL. */
-static inline struct placement *space_find(const struct space *space, uint64_t address)
-{
-    const struct mapping *mapping = space_search(space, address);
-
-    return mapping ? mapping->placement : NULL;
+    for (const struct mapping *mapping = space->root; mapping;) {
+        if (address - mapping->start < mapping->end - mapping->start)
+            return (struct stretch){mapping->start, mapping->end - 1, mapping->placement};
+        if (address < mapping->start) {
+            gap.last = mapping->start - 1;
+            mapping = mapping->lower;
+        } else {
+            gap.first = mapping->end;
+            mapping = mapping->higher;
+        }
+    }
+    return gap;
 }

@@ -1,39 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A frame is found by a hash of its whole path, which takes one look-up for a known stack, however
+ * deep. The hashes have random seeds, and two of 20 million are equal once in 100,000 imports.
+ */
 #include "decode/perf/stacks.h"
 
-#include "decode/recording/recording.h"
+#include "decode/base/pages.h"
 
-#define RECENT_STACKS    64
-#define FRAMES_AT_A_TIME 4096
+#define PREFETCHED_CALLERS 8U
+#define FRAMES_AT_A_TIME   4096U
+#define RECENT_STRETCHES   1024U
+#define RECENT_SHIFT       20 /* One serves 1 MiB of addresses. */
 
-struct step {
-    uint64_t ip;
-    uint32_t frame_id;
-    uint8_t cpu_mode;
-    bool is_return;
-};
-
-/* A thread's next stack mostly starts like its last, and that part needs no look-ups. */
-struct recent_stack {
+/* Searching a space mispredicts a branch at each level. */
+struct recent_stretch {
     const struct space *space;
     uint64_t changes;
-    size_t depth;
-    struct step steps[RECORDING_MAX_CALLERS]; /* Outermost first. */
-};
-
-struct callee {
-    uint32_t location_id, frame_id;
+    struct stretch stretch;
 };
 
 struct stacks {
     struct machine *machine;
     struct writer *writer;
-    /* Most frames have one callee, which then costs no place in the map and no miss in the cache.
+    struct placement *nowhere[MODE_COUNT];
+    uint64_t seed;
+    struct u64map locations; /* By location_key(). */
+    /*
+     * The new frames of a stack get ids in a row, and most never gain another callee. So the map
+     * has only the first of a row and those that a stack ends at, and the others are found by
+     * stepping on.
      */
-    GArray *first_callees;                      /* By the caller's id. */
-    struct u64map frames;                       /* The others, by location and caller. */
-    struct step callers[RECORDING_MAX_CALLERS]; /* Of the sample at hand, innermost first. */
-    struct recent_stack recent[RECENT_STACKS];
+    struct u64map frames; /* By path key. */
+    GArray *path_keys;    /* By id. Those of the ids to come are 0. */
+    struct recent_stretch recent[RECENT_STRETCHES];
 };
 
 struct stacks *stacks_new(struct machine *machine, struct writer *writer)
@@ -42,7 +41,11 @@ struct stacks *stacks_new(struct machine *machine, struct writer *writer)
 
     stacks->machine = machine;
     stacks->writer = writer;
-    stacks->first_callees = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct callee)), 1);
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++)
+        stacks->nowhere[mode] = images_nowhere(machine->images, mode);
+    stacks->seed = u64map_new_seed();
+    stacks->path_keys =
+        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint64_t)), FRAMES_AT_A_TIME);
     return stacks;
 }
 
@@ -50,8 +53,9 @@ void stacks_free(struct stacks *stacks)
 {
     if (!stacks)
         return;
-    g_array_unref(stacks->first_callees);
+    u64map_clear(&stacks->locations);
     u64map_clear(&stacks->frames);
+    g_array_unref(stacks->path_keys);
     g_free(stacks);
 }
 
@@ -88,129 +92,192 @@ uint64_t stacks_first_address(struct wire_cursor chain)
     return entry;
 }
 
-static struct placement *placement_of(struct machine *machine, const struct space *user,
-                                      const struct step *step)
+/* Where the addresses of one mode are. */
+struct region {
+    const struct space *space; /* Or NULL. */
+    struct placement *nowhere;
+};
+
+static struct region region_of(const struct stacks *stacks, const struct thread *thread,
+                               unsigned cpu_mode)
 {
+    const enum mode mode =
+        cpu_mode == PERF_RECORD_MISC_HYPERVISOR ? MODE_XEN
+        : cpu_mode == PERF_RECORD_MISC_KERNEL || cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL
+            ? MODE_KERNEL
+            : MODE_USER;
+
+    return (struct region){cpu_mode == PERF_RECORD_MISC_USER     ? thread->space
+                           : cpu_mode == PERF_RECORD_MISC_KERNEL ? &stacks->machine->kernel
+                                                                 : NULL,
+                           stacks->nowhere[mode]};
+}
+
+/* Its placement is never NULL. */
+static struct stretch stretch_of(struct stacks *stacks, struct region region, uint64_t ip)
+{
+    struct recent_stretch *recent =
+        &stacks->recent[((ip >> RECENT_SHIFT) + (uintptr_t)region.space / sizeof(void *)) %
+                        RECENT_STRETCHES];
+
+    if (!region.space)
+        return (struct stretch){0, UINT64_MAX, region.nowhere};
+    if (recent->space != region.space || recent->changes != stacks->machine->changes ||
+        ip - recent->stretch.first > recent->stretch.last - recent->stretch.first) {
+        *recent = (struct recent_stretch){region.space, stacks->machine->changes,
+                                          space_stretch(region.space, ip)};
+        if (!recent->stretch.placement)
+            recent->stretch.placement = region.nowhere;
+    }
+    return recent->stretch;
+}
+
+static uint64_t location_key(const struct step *step)
+{
+    return step->placement->seeds[step->is_return] + step->ip;
+}
+
+/* Takes return addresses up to the next marker. Each path key is left as the location's key. */
+static size_t list_returns(struct stacks *stacks, struct region region, struct wire_cursor *chain,
+                           struct step *restrict steps, size_t room)
+{
+    const size_t most = MIN(room, fields_size(chain) / sizeof(uint64_t));
+    const uint8_t *const entries = chain->next;
+    uint64_t first = 0;
+    uint64_t size = 0;
     struct placement *placement = NULL;
-    enum mode mode = MODE_USER;
+    uint64_t seed = 0;
+    size_t count = 0;
 
-    switch (step->cpu_mode) {
-    case PERF_RECORD_MISC_USER:
-        placement = space_find(user, step->ip);
-        break;
-    case PERF_RECORD_MISC_KERNEL:
-        placement = space_find(&machine->kernel, step->ip);
-        mode = MODE_KERNEL;
-        break;
-    case PERF_RECORD_MISC_GUEST_KERNEL:
-        mode = MODE_KERNEL;
-        break;
-    case PERF_RECORD_MISC_HYPERVISOR:
-        mode = MODE_XEN;
-        break;
-    default:
-        break;
+    for (uint64_t ip; count < most; count++) {
+        memcpy(&ip, entries + count * sizeof(ip), sizeof(ip));
+        if (ip - first >= size) {
+            if (is_marker(ip))
+                break;
+
+            const struct stretch stretch = stretch_of(stacks, region, ip);
+
+            first = stretch.first;
+            size = MIN(stretch.last, (uint64_t)PERF_CONTEXT_MAX - 1) - first + 1;
+            placement = stretch.placement;
+            seed = placement->seeds[true];
+        }
+        steps[count] = (struct step){ip, placement, seed + ip, true};
     }
-    return placement ? placement : images_nowhere(machine->images, mode);
-}
-
-static uint32_t location_of(struct stacks *stacks, const struct space *user,
-                            const struct step *step)
-{
-    struct placement *placement = placement_of(stacks->machine, user, step);
-    uint32_t *id = u64map_slot(&placement->locations[step->is_return], step->ip);
-
-    if (!*id)
-        *id = images_add_location(stacks->machine->images, stacks->writer, placement, step->ip,
-                                  step->is_return);
-    return *id;
-}
-
-static uint32_t add_frame(struct stacks *stacks, struct frame frame)
-{
-    const uint32_t id = writer_add_frame(stacks->writer, &frame);
-
-    if (id >= stacks->first_callees->len)
-        g_array_set_size(stacks->first_callees, id + FRAMES_AT_A_TIME);
-    return id;
-}
-
-static uint32_t frame_of(struct stacks *stacks, struct frame frame)
-{
-    struct callee first = g_array_index(stacks->first_callees, struct callee, frame.caller_id);
-
-    if (!first.frame_id) {
-        first = (struct callee){frame.location_id, add_frame(stacks, frame)};
-        g_array_index(stacks->first_callees, struct callee, frame.caller_id) = first;
-    }
-    if (first.location_id == frame.location_id)
-        return first.frame_id;
-
-    uint32_t *id = u64map_slot(&stacks->frames, u64map_pair(frame.location_id, frame.caller_id));
-
-    if (!*id)
-        *id = add_frame(stacks, frame);
-    return *id;
+    chain->next += count * sizeof(uint64_t);
+    return count;
 }
 
 /*
  * A chain starts where the interrupt landed. The sample's own address takes the
  * place of that, and of any kernel frames that skid has put on top of user code.
  */
-static size_t list_callers(struct step *callers, unsigned leaf_mode, struct wire_cursor chain)
+static size_t list_callers(struct stacks *stacks, const struct thread *thread, unsigned leaf_mode,
+                           struct wire_cursor chain, struct step *callers)
 {
-    struct step step = {.cpu_mode = leaf_mode};
+    unsigned cpu_mode = leaf_mode;
     size_t count = 0;
 
     while (wire_has_more(&chain) && count < RECORDING_MAX_CALLERS) {
-        step.ip = field_u64(&chain);
-        if (is_marker(step.ip)) {
-            step.cpu_mode = cpu_mode_after(step.ip);
-            step.is_return = false;
+        const uint64_t ip = field_u64(&chain);
+
+        if (is_marker(ip)) {
+            cpu_mode = cpu_mode_after(ip);
             continue;
         }
+        if (cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN ||
+            (leaf_mode == PERF_RECORD_MISC_USER && cpu_mode == PERF_RECORD_MISC_KERNEL))
+            continue;
 
-        const bool is_leaf = !step.is_return && step.cpu_mode == leaf_mode && count == 0;
-        const bool is_skid =
-            leaf_mode == PERF_RECORD_MISC_USER && step.cpu_mode == PERF_RECORD_MISC_KERNEL;
+        const struct region region = region_of(stacks, thread, cpu_mode);
 
-        if (!is_leaf && !is_skid && step.cpu_mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN)
-            callers[count++] = step;
-        step.is_return = true;
+        /* The first address after a marker was interrupted, and is no return address. */
+        if (cpu_mode != leaf_mode || count > 0) {
+            callers[count] =
+                (struct step){.ip = ip, .placement = stretch_of(stacks, region, ip).placement};
+            callers[count].path_key = location_key(&callers[count]);
+            count++;
+        }
+        count +=
+            list_returns(stacks, region, &chain, callers + count, RECORDING_MAX_CALLERS - count);
     }
     return count;
 }
 
-static bool is_same_step(const struct step *a, const struct step *b)
+void stacks_place(struct stacks *stacks, const struct thread *thread, unsigned cpu_mode,
+                  uint64_t ip, struct wire_cursor chain, struct placed_stack *stack)
 {
-    return a->ip == b->ip && a->cpu_mode == b->cpu_mode && a->is_return == b->is_return;
+    const uint64_t seed = stacks->seed;
+    uint64_t key = seed;
+
+    stack->leaf = (struct step){
+        .ip = ip,
+        .placement = stretch_of(stacks, region_of(stacks, thread, cpu_mode), ip).placement};
+    u64map_prefetch(&stacks->locations, location_key(&stack->leaf));
+
+    stack->depth = list_callers(stacks, thread, cpu_mode, chain, stack->callers);
+    for (size_t i = stack->depth; i-- > 0;)
+        key = stack->callers[i].path_key = u64map_mix(key, stack->callers[i].path_key) ^ seed;
+    u64map_prefetch(&stacks->frames, key);
 }
 
-void stacks_resolve(struct stacks *stacks, const struct thread *thread, unsigned cpu_mode,
-                    uint64_t ip, struct wire_cursor chain, struct sample *sample)
+static uint32_t location_of(struct stacks *stacks, const struct step *step)
 {
-    struct recent_stack *recent = &stacks->recent[thread->task.tid % RECENT_STACKS];
-    const size_t depth = list_callers(stacks->callers, cpu_mode, chain);
-    size_t level = 0;
+    uint32_t *id = u64map_slot(&stacks->locations, location_key(step));
 
-    if (recent->space == thread->space && recent->changes == stacks->machine->changes) {
-        while (level < MIN(depth, recent->depth) &&
-               is_same_step(&recent->steps[level], &stacks->callers[depth - 1 - level]))
-            level++;
-    }
-    sample->caller_id = level ? recent->steps[level - 1].frame_id : ID_UNKNOWN;
-    if (level < depth) {
-        recent->space = thread->space;
-        recent->changes = stacks->machine->changes;
-        recent->depth = depth;
-    }
-    for (; level < depth; level++) {
-        struct step *step = &recent->steps[level];
+    if (!*id)
+        *id = images_add_location(stacks->machine->images, stacks->writer, step->placement,
+                                  step->ip, step->is_return);
+    return *id;
+}
 
-        *step = stacks->callers[depth - 1 - level];
-        sample->caller_id = step->frame_id = frame_of(
-            stacks, (struct frame){location_of(stacks, thread->space, step), sample->caller_id});
+static uint32_t add_frame(struct stacks *stacks, const struct step *step, uint32_t caller_id)
+{
+    const uint32_t id =
+        step->placement == stacks->nowhere[MODE_USER]
+            ? writer_add_stray(stacks->writer, step->ip, caller_id)
+            : writer_add_frame(stacks->writer,
+                               &(struct frame){location_of(stacks, step), caller_id});
+
+    if (id + 1 == stacks->path_keys->len)
+        (void)pages_extend_array(stacks->path_keys, FRAMES_AT_A_TIME);
+    g_array_index(stacks->path_keys, uint64_t, id) = step->path_key;
+    return id;
+}
+
+/* For a stack that is not in the map. */
+static uint32_t find_frame(struct stacks *stacks, const struct placed_stack *stack)
+{
+    const struct step *callers = stack->callers;
+    uint32_t id = ID_UNKNOWN;
+    size_t left = 1; /* The callers before this one have no id yet. */
+
+    for (size_t i = 1; i < MIN(PREFETCHED_CALLERS, stack->depth); i++)
+        u64map_prefetch(&stacks->frames, callers[i].path_key);
+    for (; left < stack->depth && !(id = u64map_get(&stacks->frames, callers[left].path_key));
+         left++) {
+        if (left + PREFETCHED_CALLERS <= stack->depth)
+            u64map_prefetch(&stacks->frames, callers[left + PREFETCHED_CALLERS - 1].path_key);
     }
-    sample->location_id =
-        location_of(stacks, thread->space, &(struct step){.ip = ip, .cpu_mode = cpu_mode});
+    while (id && left > 0 &&
+           g_array_index(stacks->path_keys, uint64_t, id + 1) == callers[left - 1].path_key) {
+        id++;
+        left--;
+    }
+    if (left > 0) {
+        id = add_frame(stacks, &callers[--left], id);
+        *u64map_slot(&stacks->frames, callers[left].path_key) = id;
+    }
+    while (left > 0)
+        id = add_frame(stacks, &callers[--left], id);
+    return *u64map_slot(&stacks->frames, callers[0].path_key) = id;
+}
+
+void stacks_resolve(struct stacks *stacks, const struct placed_stack *stack, struct sample *sample)
+{
+    const uint32_t id =
+        stack->depth ? u64map_get(&stacks->frames, stack->callers[0].path_key) : ID_UNKNOWN;
+
+    sample->caller_id = id || !stack->depth ? id : find_frame(stacks, stack);
+    sample->location_id = location_of(stacks, &stack->leaf);
 }

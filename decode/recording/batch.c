@@ -1,22 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Each value is first replaced by its difference from a prediction, which makes
- * most bytes zero. A column is then stored as planes: the lowest byte of every
- * value, then the next byte of every value, as far as any is nonzero.
- */
+/* Each value is replaced by its difference from a prediction, which makes most bytes zero. */
 #include "decode/recording/batch.h"
 
-#include "decode/recording/pack.h"
+#include "decode/base/choose.h"
+#include "decode/recording/column.h"
 
 #include <string.h>
 
 #define CALLER_SLOTS 65536U
 
+enum caller_code {
+    CALLER_AS_AT_LOCATION,
+    CALLER_AS_BEFORE,
+    CALLER_NONE,
+    /* Those between count on from the highest id so far, which is where new frames are. */
+    CALLER_ID = 63, /* Plus the id. */
+};
+
+/* The codes from 1 count on from the highest id so far, and an id that is not 0 follows them. */
+#define LOCATION_STEPS 15U
+
 struct batch_codec {
-    ZSTD_CCtx *compressor;
-    ZSTD_DCtx *decompressor;
-    GString *packed;
-    uint8_t planes[sizeof(uint64_t) * FORMAT_MAX_CHUNK_SAMPLES];
+    struct column_codec *columns;
     uint32_t last_callers[CALLER_SLOTS]; /* By location. Zero between batches. */
 };
 
@@ -49,10 +54,7 @@ struct batch_codec *batch_codec_new(void)
 {
     struct batch_codec *codec = g_new0(struct batch_codec, 1);
 
-    codec->compressor = ZSTD_createCCtx();
-    codec->decompressor = ZSTD_createDCtx();
-    codec->packed = g_string_new(NULL);
-    ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel, 1);
+    codec->columns = column_codec_new();
     return codec;
 }
 
@@ -60,10 +62,13 @@ void batch_codec_free(struct batch_codec *codec)
 {
     if (!codec)
         return;
-    ZSTD_freeCCtx(codec->compressor);
-    ZSTD_freeDCtx(codec->decompressor);
-    g_string_free(codec->packed, TRUE);
+    column_codec_free(codec->columns);
     g_free(codec);
+}
+
+struct column_codec *batch_codec_columns(const struct batch_codec *codec)
+{
+    return codec->columns;
 }
 
 /* Times become signed steps from the sample before, with the sign in the lowest bit. */
@@ -116,79 +121,124 @@ static void toggle_periods(struct batch *batch, uint64_t usual_period)
         periods[i] ^= usual_period;
 }
 
-static void forget_callers(struct batch_codec *codec, const struct batch *batch)
+static uint32_t *last_caller(struct batch_codec *codec, const uint64_t *locations, size_t index)
 {
-    for (uint32_t i = 0; i < batch->head.count; i++)
-        codec->last_callers[batch->columns[COLUMN_LOCATION][i] % CALLER_SLOTS] = ID_UNKNOWN;
+    return &codec->last_callers[locations[index] % CALLER_SLOTS];
 }
 
-/* A location mostly has the caller that it had last time. That is 0, and any other its id + 1. */
+static void forget_callers(struct batch_codec *codec, const struct batch *batch)
+{
+    const uint32_t count = batch->head.count;
+
+    if (count > CALLER_SLOTS / 16) {
+        memset(codec->last_callers, 0, sizeof(codec->last_callers));
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        *last_caller(codec, batch->columns[COLUMN_LOCATION], i) = ID_UNKNOWN;
+}
+
+/* Both directions choose without branches, since no predictor can guess a sample's code. */
 static void encode_callers(struct batch_codec *codec, struct batch *batch)
 {
+    const uint64_t *locations = batch->columns[COLUMN_LOCATION];
     uint64_t *callers = batch->columns[COLUMN_CALLER];
+    const uint32_t count = batch->head.count;
+    uint64_t before = ID_UNKNOWN;
+    uint64_t highest = ID_UNKNOWN;
 
-    for (uint32_t i = 0; i < batch->head.count; i++) {
-        uint32_t *last = &codec->last_callers[batch->columns[COLUMN_LOCATION][i] % CALLER_SLOTS];
-        const uint64_t caller = callers[i];
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t *last = last_caller(codec, locations, i);
+        const uint64_t id = callers[i];
+        uint64_t code = CALLER_ID + id;
 
-        callers[i] = caller == *last ? 0 : caller + 1;
-        *last = caller;
+        code = choose(id - highest - 1 < CALLER_ID - CALLER_NONE - 1, CALLER_NONE + id - highest,
+                      code);
+        code = choose(id == ID_UNKNOWN, CALLER_NONE, code);
+        code = choose(id == before, CALLER_AS_BEFORE, code);
+        callers[i] = choose(id == *last, CALLER_AS_AT_LOCATION, code);
+        *last = before = id;
+        highest = MAX(highest, id);
     }
     forget_callers(codec, batch);
 }
 
 static void decode_callers(struct batch_codec *codec, struct batch *batch)
 {
+    const uint64_t *locations = batch->columns[COLUMN_LOCATION];
     uint64_t *callers = batch->columns[COLUMN_CALLER];
+    const uint32_t count = batch->head.count;
+    uint64_t before = ID_UNKNOWN;
+    uint64_t highest = ID_UNKNOWN;
 
-    for (uint32_t i = 0; i < batch->head.count; i++) {
-        uint32_t *last = &codec->last_callers[batch->columns[COLUMN_LOCATION][i] % CALLER_SLOTS];
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t *last = last_caller(codec, locations, i);
+        const uint64_t code = callers[i];
+        uint64_t id = choose(code >= CALLER_ID, code - CALLER_ID, highest + code - CALLER_NONE);
 
-        callers[i] = callers[i] ? callers[i] - 1 : *last;
-        *last = callers[i];
+        id = choose(code == CALLER_NONE, ID_UNKNOWN, id);
+        id = choose(code == CALLER_AS_BEFORE, before, id);
+        callers[i] = id = choose(code == CALLER_AS_AT_LOCATION, *last, id);
+        *last = before = id;
+        highest = MAX(highest, id);
     }
     forget_callers(codec, batch);
 }
 
-static void encode_column(struct batch_codec *codec, unsigned kind, const uint64_t *values,
-                          uint32_t count, GString *out)
+/* Version 1 has two of the codes: 0 as now, and otherwise the id plus 1. */
+static void widen_old_codes(struct batch *batch)
 {
-    uint64_t all_bits = 0;
+    uint64_t *codes = batch->columns[COLUMN_CALLER];
+    const uint32_t count = batch->head.count;
 
     for (uint32_t i = 0; i < count; i++)
-        all_bits |= values[i];
-    if (!all_bits)
-        return;
-
-    const unsigned width = (g_bit_storage(all_bits) + 7) / 8;
-
-    g_string_truncate(codec->packed, 0);
-    ZSTD_CCtx_setPledgedSrcSize(codec->compressor, (uint64_t)width * count);
-    for (unsigned plane = 0; plane < width; plane++) {
-        for (uint32_t i = 0; i < count; i++)
-            codec->planes[i] = values[i] >> 8 * plane;
-        pack_piece(codec->compressor, codec->packed, codec->planes, count, plane + 1 == width);
-    }
-    wire_put_number(out, kind);
-    wire_put_number(out, width);
-    wire_put_block(out, codec->packed);
+        codes[i] =
+            choose(codes[i] == 0, CALLER_AS_AT_LOCATION, CALLER_ID + MIN(codes[i] - 1, UINT32_MAX));
 }
 
-static bool decode_column(struct batch_codec *codec, struct wire_cursor packed, uint64_t width,
-                          uint64_t *restrict values, size_t count)
+static void encode_locations(struct batch *batch)
 {
-    const uint8_t *planes = codec->planes;
+    uint64_t *ids = batch->columns[COLUMN_LOCATION];
+    const uint32_t count = batch->head.count;
+    uint64_t highest = ID_UNKNOWN;
 
-    if (width == 0 || width > sizeof(*values) ||
-        !pack_unpack(codec->decompressor, packed, codec->planes, width * count))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        values[i] = planes[i];
-    for (unsigned plane = 1; plane < width; plane++) {
-        for (size_t i = 0; i < count; i++)
-            values[i] |= (uint64_t)planes[plane * count + i] << 8 * plane;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t id = ids[i];
+
+        ids[i] =
+            choose(id - highest - 1 < LOCATION_STEPS, id - highest, id ? id + LOCATION_STEPS : 0);
+        highest = MAX(highest, id);
     }
-    return true;
+}
+
+static void decode_locations(struct batch *batch)
+{
+    uint64_t *codes = batch->columns[COLUMN_LOCATION];
+    const uint32_t count = batch->head.count;
+    uint64_t highest = ID_UNKNOWN;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t code = codes[i];
+        const uint64_t plain = MAX(code, LOCATION_STEPS) - LOCATION_STEPS;
+        const uint64_t step = choose(code <= LOCATION_STEPS, code, 0);
+
+        highest = MAX(highest + step, plain);
+        codes[i] = choose(step, highest, plain);
+    }
+}
+
+static void encode_column(struct batch_codec *codec, const struct batch *batch, unsigned kind,
+                          GString *out)
+{
+    const bool is_callers = kind == COLUMN_CALLER;
+
+    if (column_is_zero(batch->columns[kind], batch->head.count))
+        return;
+    wire_put_number(out, is_callers                ? STORED_COLUMN_CALLER_CODES
+                         : kind == COLUMN_LOCATION ? STORED_COLUMN_LOCATION_CODES
+                                                   : kind);
+    column_put(codec->columns, is_callers ? LAYOUT_NUMBERS : LAYOUT_PLANES, batch->columns[kind],
+               batch->head.count, out);
 }
 
 void batch_encode(struct batch_codec *codec, struct batch *batch, const struct event *event,
@@ -197,6 +247,7 @@ void batch_encode(struct batch_codec *codec, struct batch *batch, const struct e
     encode_times(batch);
     toggle_periods(batch, event->period);
     encode_callers(codec, batch);
+    encode_locations(batch);
 
     wire_put_number(out, batch->head.event_index);
     wire_put_number(out, batch->head.count);
@@ -204,7 +255,7 @@ void batch_encode(struct batch_codec *codec, struct batch *batch, const struct e
     wire_put_number(out, batch->head.last_ns - batch->head.first_ns);
     for (unsigned kind = 0; kind < COLUMN_KINDS; kind++) {
         if (batch_columns_of(event) & COLUMN_BIT(kind))
-            encode_column(codec, kind, batch->columns[kind], batch->head.count, out);
+            encode_column(codec, batch, kind, out);
     }
     batch->head.count = 0;
 }
@@ -232,14 +283,22 @@ bool batch_decode(struct batch_codec *codec, struct wire_cursor payload, const s
     uint32_t absent = columns;
 
     while (wire_has_more(&payload)) {
-        const uint64_t kind = wire_number(&payload);
-        const uint64_t width = wire_number(&payload);
-        const struct wire_cursor packed = wire_block(&payload);
+        const uint64_t stored_kind = wire_number(&payload);
+        const struct packed_column column = column_take(&payload);
+        const bool has_caller_codes = stored_kind == STORED_COLUMN_CALLER_CODES;
+        const uint64_t kind = has_caller_codes                              ? COLUMN_CALLER
+                              : stored_kind == STORED_COLUMN_LOCATION_CODES ? COLUMN_LOCATION
+                                                                            : stored_kind;
 
         if (kind >= COLUMN_KINDS || !(absent & COLUMN_BIT(kind)))
             continue;
-        if (!decode_column(codec, packed, width, batch->columns[kind], batch->head.count))
+        if (!column_unpack(codec->columns, has_caller_codes ? LAYOUT_NUMBERS : LAYOUT_PLANES,
+                           column, batch->columns[kind], batch->head.count))
             return false;
+        if (stored_kind == COLUMN_CALLER)
+            widen_old_codes(batch);
+        if (stored_kind == STORED_COLUMN_LOCATION_CODES)
+            decode_locations(batch);
         absent &= ~COLUMN_BIT(kind);
     }
     for (unsigned kind = 0; kind < COLUMN_KINDS; kind++) {

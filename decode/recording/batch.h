@@ -20,6 +20,12 @@ struct batch_head {
     uint64_t first_ns, last_ns; /* The earliest and the latest sample. */
 };
 
+static inline bool batch_overlaps(const struct batch_head *head, uint64_t first_ns,
+                                  uint64_t last_ns)
+{
+    return head->last_ns >= first_ns && head->first_ns <= last_ns;
+}
+
 /* A zeroed batch is empty. */
 struct batch {
     struct batch_head head;
@@ -37,6 +43,7 @@ void batch_clear(struct batch *batch);
 /* Scratch memory for either direction. */
 struct batch_codec *batch_codec_new(void);
 void batch_codec_free(struct batch_codec *codec);
+struct column_codec *batch_codec_columns(const struct batch_codec *codec);
 
 /* Appends the payload of a chunk to `out`, and empties the batch. */
 void batch_encode(struct batch_codec *codec, struct batch *batch, const struct event *event,

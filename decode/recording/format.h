@@ -14,7 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and 
 
 #define FORMAT_MAGIC       "\211DOMPROF"
 #define FORMAT_MAGIC_BYTES 8
-#define FORMAT_VERSION     1
+#define FORMAT_VERSION     2
 
 #define FORMAT_MAX_EVENTS        64U
 #define FORMAT_MAX_CPUS          16384U
@@ -23,7 +23,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and 
 #define FORMAT_MAX_CHUNK_BYTES   (16U << 20) /* Stored, and also unpacked. */
 #define FORMAT_MAX_CHUNK_SAMPLES 65536U
 /* Records unpack to at most this many times their chunk, which ties memory to the file's size. */
-#define FORMAT_MAX_EXPANSION 16U
+#define FORMAT_MAX_EXPANSION            16U
+#define FORMAT_MAX_DEFINITIONS_PER_BYTE 3U /* Of a locations or frames chunk, likewise. */
 
 struct file_header {
     char magic[FORMAT_MAGIC_BYTES];
@@ -45,6 +46,8 @@ enum chunk_kind {
     CHUNK_RECORDS = 1,
     CHUNK_SAMPLES = 2,
     CHUNK_END = 3,
+    CHUNK_LOCATIONS = 4,
+    CHUNK_FRAMES = 5,
 };
 
 /* A record refers only to kinds before its own, and a frame to earlier frames. */
@@ -56,7 +59,7 @@ enum record_kind {
     RECORD_CONTEXT = 5,
     RECORD_IMAGE = 6,
     RECORD_SYMBOL = 7,
-    RECORD_LOCATION = 8,
+    RECORD_LOCATION = 8, /* Version 1 has these two as records. */
     RECORD_FRAME = 9,
     RECORD_DOMAIN_AMENDMENT = 10,
     RECORD_LOCATION_AMENDMENT = 11,
@@ -93,6 +96,10 @@ enum column_kind {
     COLUMN_PADDR,
     COLUMN_COUNT,
 };
+
+/* From version 2, a file has these in the place of COLUMN_CALLER and COLUMN_LOCATION. */
+#define STORED_COLUMN_CALLER_CODES   21
+#define STORED_COLUMN_LOCATION_CODES 22
 
 /* A header's check covers what precedes it, and the place in the file. */
 static inline uint32_t format_check(const void *header, size_t header_bytes, uint64_t file_offset)

@@ -266,7 +266,7 @@ static void add_samples(struct recording *merged, const struct recording *file, 
     }
 }
 
-static void add_part(struct merger *merger, const struct recording *file, struct part part)
+static void add_part(struct merger *merger, struct recording *file, struct part part)
 {
     struct recording *merged = merger->merged;
     struct parts *parts = merged->parts;

@@ -33,9 +33,11 @@ static void make_room(struct parts *parts, const struct part *coming)
     parts->max_mapped_bytes = MAX(MAPPED_BYTES, 2 * parts->mapped_bytes);
 }
 
-bool parts_map(struct parts *parts, uint32_t index, const struct recording *file)
+bool parts_map(struct parts *parts, uint32_t index, struct recording *file)
 {
     struct part *part = parts_at(parts, index);
+
+    recording_place_strays(file);
 
     if (parts->mapped_bytes > parts->max_mapped_bytes)
         make_room(parts, part);

@@ -39,7 +39,7 @@ static inline struct part *parts_at(const struct parts *parts, uint32_t index)
 }
 
 /* Gives a part the maps for its file, as unifier_map() does, and may take other parts' away. */
-bool parts_map(struct parts *parts, uint32_t index, const struct recording *file);
+bool parts_map(struct parts *parts, uint32_t index, struct recording *file);
 
 /* Fills a batch with stored columns, in the merged recording's terms; or notes why it cannot. */
 bool parts_read(struct recording *merged, const struct sample_chunk *chunk, uint32_t columns,

@@ -5,6 +5,8 @@
 #include "decode/base/text.h"
 #include "decode/ibs/columns.h"
 #include "decode/ibs/meaning.h"
+#include "decode/recording/frames.h"
+#include "decode/recording/locations.h"
 #include "decode/recording/pack.h"
 #include "decode/recording/parts.h"
 #include "decode/recording/records.h"
@@ -51,6 +53,26 @@ static bool load_records(struct recording *recording, ZSTD_DCtx *zstd, struct wi
            records_apply(recording, (struct wire_cursor){.next = groups, .end = groups + size});
 }
 
+static struct batch_codec *codec_of(struct recording *recording)
+{
+    if (!recording->codec)
+        recording->codec = batch_codec_new();
+    return recording->codec;
+}
+
+static bool load_definitions(struct recording *recording, ZSTD_DCtx *zstd,
+                             const struct chunk *chunk)
+{
+    if (chunk->kind == CHUNK_RECORDS)
+        return load_records(recording, zstd, chunk->payload);
+
+    struct column_codec *codec = batch_codec_columns(codec_of(recording));
+
+    if (chunk->kind == CHUNK_LOCATIONS)
+        return locations_load(recording, codec, chunk->payload);
+    return !recording->frames || frames_load(recording, codec, chunk->payload);
+}
+
 static bool index_samples(struct recording *recording, uint64_t file_offset,
                           struct wire_cursor payload)
 {
@@ -84,7 +106,9 @@ static bool load_chunk(struct recording *recording, ZSTD_DCtx *zstd, uint64_t fi
     }
     switch (chunk->kind) {
     case CHUNK_RECORDS:
-        if (load_records(recording, zstd, chunk->payload))
+    case CHUNK_LOCATIONS:
+    case CHUNK_FRAMES:
+        if (load_definitions(recording, zstd, chunk))
             return true;
         note_damage(recording, file_offset, NULL, true);
         return false;
@@ -207,10 +231,14 @@ static bool ids_are_defined(const struct recording *recording, uint32_t columns,
         const uint32_t id_count =
             columns & COLUMN_BIT(kind) ? recording_id_count(recording, kind) : 0;
 
-        for (uint32_t i = 0; id_count && i < batch->head.count; i++) {
-            if (batch->columns[kind][i] >= id_count)
-                return false;
-        }
+        const size_t count = id_count ? batch->head.count : 0;
+        uint64_t signs = 0;
+
+        /* In this form the compiler checks several ids at once. */
+        for (size_t i = 0; i < count; i++)
+            signs |= (id_count - UINT64_C(1) - batch->columns[kind][i]) | batch->columns[kind][i];
+        if (signs >> 63)
+            return false;
     }
     return true;
 }
@@ -260,8 +288,7 @@ bool recording_read(struct recording *recording, const struct sample_chunk *chun
     const struct part *part =
         recording->parts ? parts_at(recording->parts, chunk->part_index) : NULL;
 
-    if (!recording->codec)
-        recording->codec = batch_codec_new();
+    (void)codec_of(recording);
     batch->host = recording_host(recording, part ? part->host_index : 0);
     if (is_rewritten)
         columns |= COLUMN_BIT(COLUMN_CONTEXT) | COLUMN_BIT(COLUMN_LOCATION);

@@ -72,7 +72,10 @@ struct recording {
     struct source *source;
     uint64_t cut_offset; /* Of the chunk that is cut. */
     struct batch_codec *codec;
-    struct ibs_deriver *deriver; /* Made on first use. */
+    GArray *stray_ips; /* Of the frames from this id on that have this location. */
+    uint32_t first_stray_frame_id, stray_location_id;
+    uint32_t first_placed_stray_id, placed_stray_count; /* Locations. */
+    struct ibs_deriver *deriver;                        /* Made on first use. */
     uint32_t deriver_host_index;
     GStringChunk *strings;
     GHashTable *kept;
@@ -99,6 +102,18 @@ char *recording_damage_text(const char *path, uint64_t file_offset, const char *
  * the file's records, so nothing else may have been added to the tables.
  */
 bool recording_read_on(struct recording *recording);
+
+/*
+ * Frames at addresses where no code was mapped share one location, with the address 0, until this
+ * gives each its own. The recording cannot be read on after that.
+ */
+void recording_place_strays(struct recording *recording);
+
+/* Whether a location is one of those. It has no names. */
+static inline bool recording_is_stray(const struct recording *recording, uint32_t location_id)
+{
+    return location_id - recording->first_placed_stray_id < recording->placed_stray_count;
+}
 
 /*
  * Fills `batch` with those of `columns` that are derived or that the chunk's event has.

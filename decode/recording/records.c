@@ -29,6 +29,7 @@ void records_create_tables(struct recording *recording, bool with_stacks)
     recording->images = NEW_TABLE(image, .name = NULL);
     recording->symbols = NEW_TABLE(symbol, .name = NULL);
     recording->locations = NEW_TABLE(location, .mode = MODE_COUNT);
+    recording->stray_ips = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     if (with_stacks)
         recording->frames = NEW_TABLE(frame, .caller_id = ID_UNKNOWN);
 }
@@ -38,7 +39,7 @@ void records_free_tables(struct recording *recording)
     GArray *const tables[] = {
         recording->events,    recording->losses,   recording->domain_times, recording->domains,
         recording->tasks,     recording->contexts, recording->images,       recording->symbols,
-        recording->locations, recording->frames,   recording->lines,
+        recording->locations, recording->frames,   recording->lines,        recording->stray_ips,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {

@@ -1,57 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/recording/timeline.h"
 
+#include "decode/base/runs.h"
+
+/* Samples of equal time keep the order of their files and chunks. */
+#define RANK_OFFSET_BITS 42
+
+/* Its runs are samples that are in time order already, each until time goes back. */
 struct open_chunk {
     struct batch batch;
-    uint64_t file_offset;
-    uint32_t part_index;
     uint32_t runs_left;
 };
-
-/* Samples that are in time order already: from `index` until time goes back. */
-struct run {
-    uint64_t time_ns;
-    struct open_chunk *chunk;
-    uint32_t index;
-};
-
-/* Runs are kept in a binary heap, earliest first. */
-static bool is_before(const struct run *a, const struct run *b)
-{
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns;
-    if (a->chunk->part_index != b->chunk->part_index)
-        return a->chunk->part_index < b->chunk->part_index;
-    if (a->chunk != b->chunk)
-        return a->chunk->file_offset < b->chunk->file_offset;
-    return a->index < b->index;
-}
-
-static void push_run(GArray *runs, struct run run)
-{
-    size_t place = runs->len;
-    struct run *heap = (struct run *)g_array_set_size(runs, runs->len + 1)->data;
-
-    for (; place > 0 && is_before(&run, &heap[(place - 1) / 2]); place = (place - 1) / 2)
-        heap[place] = heap[(place - 1) / 2];
-    heap[place] = run;
-}
-
-static void replace_first_run(GArray *runs, struct run run)
-{
-    struct run *heap = (struct run *)runs->data;
-    size_t place = 0;
-
-    for (size_t child = 1; child < runs->len; child = 2 * place + 1) {
-        if (child + 1 < runs->len && is_before(&heap[child + 1], &heap[child]))
-            child++;
-        if (!is_before(&heap[child], &run))
-            break;
-        heap[place] = heap[child];
-        place = child;
-    }
-    heap[place] = run;
-}
 
 static void close_chunk(struct open_chunk *chunk)
 {
@@ -64,18 +23,17 @@ static void open_chunk(GArray *runs, struct recording *recording, const struct s
 {
     struct open_chunk *chunk = g_new0(struct open_chunk, 1);
 
-    chunk->file_offset = stored->file_offset;
-    chunk->part_index = stored->part_index;
     if (!recording_read(recording, stored, columns | COLUMN_BIT(COLUMN_TIME), &chunk->batch)) {
         close_chunk(chunk);
         return;
     }
 
     const uint64_t *times = chunk->batch.columns[COLUMN_TIME];
+    const uint64_t rank = ((uint64_t)stored->part_index << RANK_OFFSET_BITS) + stored->file_offset;
 
     for (uint32_t i = 0; i < stored->head.count; i++) {
         if (i == 0 || times[i] < times[i - 1]) {
-            push_run(runs, (struct run){times[i], chunk, i});
+            runs_add(runs, (struct run){times[i], rank, i, chunk});
             chunk->runs_left++;
         }
     }
@@ -83,23 +41,27 @@ static void open_chunk(GArray *runs, struct recording *recording, const struct s
 
 static void drop_first_run(GArray *runs)
 {
-    struct open_chunk *chunk = g_array_index(runs, struct run, 0).chunk;
-    const struct run last = g_array_index(runs, struct run, runs->len - 1);
+    struct open_chunk *chunk = runs_first(runs)->owner;
 
-    replace_first_run(g_array_set_size(runs, runs->len - 1), last);
+    runs_drop_first(runs);
     if (--chunk->runs_left == 0)
         close_chunk(chunk);
 }
 
+static const struct batch *batch_of(const struct run *run)
+{
+    return &((const struct open_chunk *)run->owner)->batch;
+}
+
 static void advance(GArray *runs)
 {
-    const struct run run = g_array_index(runs, struct run, 0);
-    const struct batch *batch = &run.chunk->batch;
+    const struct run run = *runs_first(runs);
+    const struct batch *batch = batch_of(&run);
     const uint64_t *times = batch->columns[COLUMN_TIME];
-    const uint32_t next = run.index + 1;
+    const uint32_t next = run.position + 1;
 
     if (next < batch->head.count && times[next] >= run.time_ns)
-        replace_first_run(runs, (struct run){times[next], run.chunk, next});
+        runs_replace_first(runs, (struct run){times[next], run.rank, next, run.owner});
     else
         drop_first_run(runs);
 }
@@ -146,7 +108,7 @@ bool timeline_walk(struct recording *recording, const struct timeline_visitor *v
                    GError **error)
 {
     g_autoptr(GArray) chunks = g_array_new(FALSE, FALSE, sizeof(struct sample_chunk));
-    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+    g_autoptr(GArray) runs = runs_new();
 
     for (uint32_t i = 0; i < recording->chunks->len; i++) {
         if (visitor->wants_chunk(visitor->data, &recording_chunk(recording, i)->head))
@@ -161,12 +123,12 @@ bool timeline_walk(struct recording *recording, const struct timeline_visitor *v
 
     for (uint32_t opened = 0; opened < chunks->len || runs->len > 0;) {
         const struct sample_chunk *next = &g_array_index(chunks, struct sample_chunk, opened);
-        const struct run *first = (const struct run *)runs->data;
+        const struct run *first = runs_first(runs);
 
         if (opened < chunks->len && (runs->len == 0 || next->head.first_ns <= first->time_ns)) {
             opened++;
             open_chunk(runs, recording, next, visitor->columns);
-        } else if (visitor->visit(visitor->data, &first->chunk->batch, first->index)) {
+        } else if (visitor->visit(visitor->data, batch_of(first), first->position)) {
             advance(runs);
         } else {
             break;

@@ -19,9 +19,17 @@ const char *wire_string(struct wire_cursor *cursor, GStringChunk *pool)
 
 void wire_put_number(GString *out, uint64_t value)
 {
-    for (; value >= 0x80; value >>= 7)
-        g_string_append_c(out, (char)(value | 0x80));
-    g_string_append_c(out, (char)value);
+    /* GString has no cheap way to append a few bytes, and this runs for every field. */
+    if (out->allocated_len - out->len <= WIRE_MAX_NUMBER_BYTES) {
+        const size_t size = out->len;
+
+        g_string_truncate(g_string_set_size(out, size + WIRE_MAX_NUMBER_BYTES), size);
+    }
+
+    uint8_t *end = wire_store_number((uint8_t *)out->str + out->len, value);
+
+    *end = 0;
+    out->len = end - (uint8_t *)out->str;
 }
 
 void wire_put_block(GString *out, const GString *block)

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define WIRE_MAX_NUMBER_BYTES 10
+
 struct wire_cursor {
     const uint8_t *next, *end;
     bool failed;
@@ -73,6 +75,15 @@ static inline struct wire_cursor wire_block(struct wire_cursor *cursor)
 
 /* A copy in `pool`, or NULL if none was stored. */
 const char *wire_string(struct wire_cursor *cursor, GStringChunk *pool);
+
+/* Returns the end of what it has stored. */
+static inline uint8_t *wire_store_number(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = value | 0x80;
+    *at = value;
+    return at + 1;
+}
 
 void wire_put_number(GString *out, uint64_t value);
 void wire_put_block(GString *out, const GString *block);

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/recording/writer.h"
 
-#include "decode/recording/batch.h"
+#include "decode/recording/bundle.h"
 #include "decode/recording/new-file.h"
-#include "decode/recording/pack.h"
-#include "decode/recording/sink.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -19,56 +17,24 @@ struct stream {
 struct writer {
     uint32_t cpu_count;
     struct sink sink;
-    ZSTD_CCtx *zstd;
-    struct batch_codec *codec;
-    GString *payload, *packed;
+    struct bundler *bundler;
+    struct bundle *bundle; /* Its current one. */
 
-    GString *record;               /* The one being put together. */
-    GString *groups[RECORD_KINDS]; /* Finished records, by kind: like packs well with like. */
-    size_t pending_bytes;
+    GString *record; /* The one being put together. */
     uint32_t last_ids[RECORD_KINDS];
+    uint32_t stray_location_id;
+    struct recent_symbols symbols;
 
     uint32_t event_count;
     struct stream streams[];
 };
 
-static void write_records(struct writer *writer)
+/* `stream` may be NULL. */
+static void write_pending(struct writer *writer, struct stream *stream)
 {
-    GString *payload = writer->payload;
-    size_t unpacked_bytes = 0;
-
-    if (!writer->pending_bytes)
-        return;
-    g_string_truncate(writer->packed, 0);
-    for (unsigned kind = 0; kind < RECORD_KINDS; kind++) {
-        if (!writer->groups[kind]->len)
-            continue;
-        g_string_truncate(payload, 0);
-        wire_put_number(payload, kind);
-        wire_put_block(payload, writer->groups[kind]);
-        writer->pending_bytes -= writer->groups[kind]->len;
-        g_string_truncate(writer->groups[kind], 0);
-        pack_piece(writer->zstd, writer->packed, payload->str, payload->len,
-                   writer->pending_bytes == 0);
-        unpacked_bytes += payload->len;
-    }
-    g_string_truncate(payload, 0);
-    wire_put_number(payload, unpacked_bytes);
-    wire_put_block(payload, writer->packed);
-    while (payload->len * FORMAT_MAX_EXPANSION < unpacked_bytes)
-        g_string_append_c(payload, 0);
-    sink_put_chunk(&writer->sink, CHUNK_RECORDS, payload);
-}
-
-static void write_samples(struct writer *writer, struct stream *stream)
-{
-    /* Definitions go first, so that no cut parts a sample from its names. */
-    write_records(writer);
-    if (!stream->batch.head.count)
-        return;
-    g_string_truncate(writer->payload, 0);
-    batch_encode(writer->codec, &stream->batch, &stream->event, writer->payload);
-    sink_put_chunk(&writer->sink, CHUNK_SAMPLES, writer->payload);
+    writer->bundle->frames.stray_location_id = writer->stray_location_id;
+    bundler_write(writer->bundler, stream ? &stream->batch : NULL, stream ? &stream->event : NULL);
+    writer->bundle = bundler_current(writer->bundler);
 }
 
 static void put_number(struct writer *writer, uint64_t value)
@@ -84,14 +50,14 @@ static void put_string(struct writer *writer, const char *string)
 /* Returns the record's number among its kind, which is the id of a definition. */
 static uint32_t end_record(struct writer *writer, enum record_kind kind)
 {
-    GString *group = writer->groups[kind];
+    GString *group = writer->bundle->groups[kind];
     const size_t bytes_before = group->len;
 
     wire_put_block(group, writer->record);
     g_string_truncate(writer->record, 0);
-    writer->pending_bytes += group->len - bytes_before;
-    if (writer->pending_bytes >= PENDING_RECORD_BYTES)
-        write_records(writer);
+    writer->bundle->record_bytes += group->len - bytes_before;
+    if (writer->bundle->record_bytes >= PENDING_RECORD_BYTES)
+        write_pending(writer, NULL);
     return ++writer->last_ids[kind];
 }
 
@@ -157,19 +123,15 @@ struct writer *writer_start(int fd, const char *path, const struct host *host,
 
     struct writer *writer = g_malloc0(sizeof(*writer) + event_count * sizeof(struct stream));
 
-    writer->zstd = ZSTD_createCCtx();
-    writer->codec = batch_codec_new();
-    writer->payload = g_string_new(NULL);
-    writer->packed = g_string_new(NULL);
+    writer->bundler = bundler_new(&writer->sink);
+    writer->bundle = bundler_current(writer->bundler);
     writer->record = g_string_new(NULL);
-    for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
-        writer->groups[kind] = g_string_new(NULL);
 
     sink_open(&writer->sink, fd, path);
     add_host(writer, host);
     for (uint32_t i = 0; i < event_count; i++)
         add_event(writer, &events[i]);
-    write_records(writer);
+    write_pending(writer, NULL);
     if (sink_check(&writer->sink, error))
         return writer;
     writer_free(writer);
@@ -241,38 +203,52 @@ uint32_t writer_add_symbol(struct writer *writer, const struct symbol *symbol)
 {
     put_string(writer, symbol->name);
     put_number(writer, symbol->offset);
+    locations_note_symbol(&writer->symbols, writer->last_ids[RECORD_SYMBOL] + 1, symbol);
     return end_record(writer, RECORD_SYMBOL);
 }
 
-static void put_location(struct writer *writer, const struct location *location)
+uint32_t writer_add_location(struct writer *writer, const struct location *location)
 {
-    /* What an image's locations share comes first, as one run for the compressor. */
+    locations_add(&writer->bundle->locations, &writer->symbols, location);
+    if (writer->bundle->locations.count == FORMAT_MAX_CHUNK_SAMPLES)
+        write_pending(writer, NULL);
+    return ++writer->last_ids[RECORD_LOCATION];
+}
+
+void writer_amend_location(struct writer *writer, uint32_t id, const struct location *location)
+{
+    /* Records are written before the locations that wait with them. */
+    if (id > writer->last_ids[RECORD_LOCATION] - writer->bundle->locations.count)
+        write_pending(writer, NULL);
+    put_number(writer, id);
     put_number(writer, location->mode);
     put_number(writer, location->image_id);
     put_number(writer, location->ip - location->offset);
     put_number(writer, location->symbol_id);
     put_number(writer, location->offset);
-}
-
-uint32_t writer_add_location(struct writer *writer, const struct location *location)
-{
-    put_location(writer, location);
-    return end_record(writer, RECORD_LOCATION);
-}
-
-void writer_amend_location(struct writer *writer, uint32_t id, const struct location *location)
-{
-    put_number(writer, id);
-    put_location(writer, location);
     end_record(writer, RECORD_LOCATION_AMENDMENT);
 }
 
 uint32_t writer_add_frame(struct writer *writer, const struct frame *frame)
 {
-    put_number(writer, frame->location_id);
-    /* Counted back from the frame before, which leaves no way to spell a cycle. */
-    put_number(writer, writer->last_ids[RECORD_FRAME] - frame->caller_id);
-    return end_record(writer, RECORD_FRAME);
+    struct frame_batch *frames = &writer->bundle->frames;
+
+    frames->location_ids[frames->count] = frame->location_id;
+    frames->steps_back[frames->count] = writer->last_ids[RECORD_FRAME] - frame->caller_id;
+    if (++frames->count == FORMAT_MAX_CHUNK_SAMPLES)
+        write_pending(writer, NULL);
+    return ++writer->last_ids[RECORD_FRAME];
+}
+
+uint32_t writer_add_stray(struct writer *writer, uint64_t user_va, uint32_t caller_id)
+{
+    struct frame_batch *frames = &writer->bundle->frames;
+
+    if (!writer->stray_location_id)
+        writer->stray_location_id =
+            writer_add_location(writer, &(struct location){.mode = MODE_USER});
+    frames->stray_ips[frames->stray_count++] = user_va;
+    return writer_add_frame(writer, &(struct frame){writer->stray_location_id, caller_id});
 }
 
 void writer_add_sample(struct writer *writer, const struct sample *sample)
@@ -293,7 +269,7 @@ void writer_add_sample(struct writer *writer, const struct sample *sample)
     for (uint32_t i = 0; i < registers; i++)
         columns[COLUMN_IBS + i][row] = sample->ibs[i];
     if (stream->batch.head.count == FORMAT_MAX_CHUNK_SAMPLES)
-        write_samples(writer, stream);
+        write_pending(writer, stream);
 }
 
 void writer_add_loss(struct writer *writer, const struct loss *loss)
@@ -336,7 +312,8 @@ bool writer_flush(struct writer *writer, const struct progress *progress, GError
     end_record(writer, RECORD_PROGRESS);
 
     for (uint32_t i = 0; i < writer->event_count; i++)
-        write_samples(writer, &writer->streams[i]);
+        write_pending(writer, &writer->streams[i]);
+    bundler_wait(writer->bundler);
     return sink_check(&writer->sink, error);
 }
 
@@ -344,14 +321,19 @@ bool writer_finish(struct writer *writer, const struct progress *progress, GErro
 {
     if (!writer_flush(writer, progress, error))
         return false;
-    g_string_truncate(writer->payload, 0);
-    sink_put_chunk(&writer->sink, CHUNK_END, writer->payload);
+    sink_put_chunk(&writer->sink, CHUNK_END, g_string_truncate(writer->record, 0));
     sink_sync(&writer->sink);
     return sink_check(&writer->sink, error);
 }
 
+void writer_use_thread(struct writer *writer)
+{
+    bundler_use_thread(writer->bundler);
+}
+
 uint64_t writer_size_bytes(const struct writer *writer)
 {
+    bundler_wait(writer->bundler);
     return writer->sink.size_bytes;
 }
 
@@ -359,14 +341,9 @@ void writer_free(struct writer *writer)
 {
     if (!writer)
         return;
+    bundler_free(writer->bundler);
     sink_close(&writer->sink);
-    ZSTD_freeCCtx(writer->zstd);
-    batch_codec_free(writer->codec);
-    g_string_free(writer->payload, TRUE);
-    g_string_free(writer->packed, TRUE);
     g_string_free(writer->record, TRUE);
-    for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
-        g_string_free(writer->groups[kind], TRUE);
     for (uint32_t i = 0; i < writer->event_count; i++)
         batch_clear(&writer->streams[i].batch);
     g_free(writer);

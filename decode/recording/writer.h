@@ -22,6 +22,9 @@ struct writer *writer_create(const char *path, const struct host *host, const st
 struct writer *writer_start(int fd, const char *path, const struct host *host,
                             const struct event *events, uint32_t event_count, GError **error);
 
+/* From now on, another thread packs and writes the chunks. */
+void writer_use_thread(struct writer *writer);
+
 /* Each defines a new id and returns it. */
 uint32_t writer_add_domain(struct writer *writer, const struct domain *domain);
 uint32_t writer_add_task(struct writer *writer, const struct task *task);
@@ -30,6 +33,11 @@ uint32_t writer_add_image(struct writer *writer, const struct image *image);
 uint32_t writer_add_symbol(struct writer *writer, const struct symbol *symbol);
 uint32_t writer_add_location(struct writer *writer, const struct location *location);
 uint32_t writer_add_frame(struct writer *writer, const struct frame *frame);
+/*
+ * A frame at a user address where no code is mapped. Following frame pointers through code that has
+ * none yields millions of these, so they cost no location each.
+ */
+uint32_t writer_add_stray(struct writer *writer, uint64_t user_va, uint32_t caller_id);
 
 /* Names can be learned late: these hold for every sample with the id, earlier ones too. */
 void writer_amend_domain(struct writer *writer, uint32_t id, const struct domain *domain);

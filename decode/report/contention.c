@@ -27,6 +27,7 @@ _Static_assert(FORMAT_MAX_CPUS <= UINT16_MAX, "struct suspect");
 struct search {
     uint32_t unknown_cpu; /* Which may be any. */
     const struct recording *recording;
+    const struct query *query;
     enum column_kind column; /* Of the addresses. */
     struct u64map tasks, spaces, linear_lines;
     uint32_t *task_of_context;
@@ -110,35 +111,33 @@ static void note_sample(struct search *search, const struct batch *batch, uint32
         number_key(&search->contended, line);
 }
 
+static void note_batch(void *data, const struct batch *batch)
+{
+    struct search *search = data;
+    const uint32_t count =
+        filter_select(search->query->filter, search->query->facts, batch, search->indices);
+    const uint64_t *addresses = batch->columns[search->column];
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            u64map_prefetch(&search->suspect_of_line,
+                            addresses[search->indices[i + PREFETCH_DISTANCE]] & LINE_MASK);
+        if (addresses[search->indices[i]] != IBS_NO_ADDRESS)
+            note_sample(search, batch, search->indices[i]);
+    }
+}
+
 static void find_lines(struct search *search, struct recording *recording,
                        const struct query *query)
 {
-    const uint32_t columns = query->filter->columns | COLUMN_BIT(COLUMN_CPU) |
-                             COLUMN_BIT(COLUMN_CONTEXT) | COLUMN_BIT(COLUMN_FACTS) |
-                             COLUMN_BIT(search->column);
-    struct batch batch = {0};
+    const uint32_t columns = COLUMN_BIT(COLUMN_CPU) | COLUMN_BIT(COLUMN_CONTEXT) |
+                             COLUMN_BIT(COLUMN_FACTS) | COLUMN_BIT(search->column);
+    const struct scan scan =
+        filter_scan(query->filter, query->event_index, columns, note_batch, search);
 
+    search->query = query;
     search->unknown_cpu = recording->host.cpu_count;
-    for (uint32_t n = 0; n < recording->chunks->len; n++) {
-        const struct sample_chunk *chunk = recording_chunk(recording, n);
-
-        if (chunk->head.event_index != query->event_index ||
-            !filter_overlaps(query->filter, &chunk->head) ||
-            !recording_read(recording, chunk, columns, &batch))
-            continue;
-
-        const uint32_t count = filter_select(query->filter, query->facts, &batch, search->indices);
-        const uint64_t *addresses = batch.columns[search->column];
-
-        for (uint32_t i = 0; i < count; i++) {
-            if (i + PREFETCH_DISTANCE < count)
-                u64map_prefetch(&search->suspect_of_line,
-                                addresses[search->indices[i + PREFETCH_DISTANCE]] & LINE_MASK);
-            if (addresses[search->indices[i]] != IBS_NO_ADDRESS)
-                note_sample(search, &batch, search->indices[i]);
-        }
-    }
-    batch_clear(&batch);
+    scan_run(recording, &scan);
 }
 
 static bool wants_sample(void *data, const struct batch *batch, uint32_t index)

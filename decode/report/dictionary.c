@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/report/dictionary.h"
 
+#include "decode/base/digits.h"
 #include "decode/base/text.h"
 #include "decode/base/u64map.h"
 
 #include <string.h>
 
 #define TEXT_POOL_BYTES 16384
+#define LONG_NAME_BYTES 64
 
 struct entry {
     struct key_value value;
@@ -91,7 +93,10 @@ uint32_t dictionary_number(struct dictionary *dictionary, struct key_value value
 {
     if (!value.known)
         return unknown_value(dictionary);
-    if (value.name && dictionary->key->type == KEY_IS_PLACE)
+    /* Few contexts share a name's address, so only a long name is worth remembering by that. */
+    if (value.name && (dictionary->key->type == KEY_IS_PLACE ||
+                       (dictionary->key->column == COLUMN_CONTEXT &&
+                        strnlen(value.name, LONG_NAME_BYTES) < LONG_NAME_BYTES)))
         return named_value(dictionary, value);
 
     uint32_t *slot =
@@ -112,22 +117,11 @@ struct key_value dictionary_meaning(const struct dictionary *dictionary, uint32_
     return entry_of(dictionary, value)->value;
 }
 
-/* With printf(), this is a third of a report by data address. */
 static void append_digits(GString *out, uint64_t number, bool is_hex)
 {
-    char text[sizeof("18446744073709551615")];
-    char *const end = text + sizeof(text);
-    char *start = end;
+    char text[DIGITS_MAX_BYTES];
 
-    do {
-        *--start = "0123456789abcdef"[is_hex ? number % 16 : number % 10];
-        number = is_hex ? number / 16 : number / 10;
-    } while (number);
-    if (is_hex) {
-        *--start = 'x';
-        *--start = '0';
-    }
-    g_string_append_len(out, start, end - start);
+    g_string_append_len(out, text, (is_hex ? digits_put_hex : digits_put)(text, number) - text);
 }
 
 static void append_escaped(GString *out, const char *untrusted, enum output_format format)

@@ -290,6 +290,11 @@ uint32_t filter_select(const struct filter *filter, uint64_t facts, const struct
     const uint32_t batch_count = batch->head.count;
     uint32_t count = 0;
 
+    if (!filter->columns && !facts) {
+        for (; count < batch_count; count++)
+            indices[count] = count;
+        return count;
+    }
     for (uint32_t i = 0; i < batch_count; i++) {
         indices[count] = i;
         count += filter_passes(filter, batch, i) &

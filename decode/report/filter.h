@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "decode/recording/scan.h"
 #include "decode/recording/wall-span.h"
 #include "decode/report/key.h"
 
@@ -45,9 +46,19 @@ bool filter_passes_address(const struct filter *filter, enum column_kind column,
 uint32_t filter_select(const struct filter *filter, uint64_t facts, const struct batch *batch,
                        uint32_t *indices);
 
+/* Of the chunks that may have samples that pass, with the filter's columns too. */
+static inline struct scan filter_scan(const struct filter *filter, uint32_t event_index,
+                                      uint32_t columns,
+                                      void (*visit)(void *data, const struct batch *batch),
+                                      void *data)
+{
+    return (struct scan){
+        event_index, filter->first_ns, filter->last_ns, columns | filter->columns, 0, visit, data};
+}
+
 static inline bool filter_overlaps(const struct filter *filter, const struct batch_head *head)
 {
-    return head->last_ns >= filter->first_ns && head->first_ns <= filter->last_ns;
+    return batch_overlaps(head, filter->first_ns, filter->last_ns);
 }
 
 static inline bool filter_passes(const struct filter *filter, const struct batch *batch,

@@ -46,9 +46,32 @@ static void sum_block(struct metric metric, const struct batch *batch, const uin
     }
 }
 
+static bool starts_with_basics(const struct metric_list *list)
+{
+    const struct metric *samples = &list->items[METRIC_SAMPLES];
+    const struct metric *period = &list->items[METRIC_PERIOD];
+
+    return list->count >= BASIC_METRIC_COUNT && samples->addend == ADDEND_ONE &&
+           period->addend == COLUMN_PERIOD && !(samples->facts | period->facts) &&
+           !samples->is_by_period && !period->is_by_period;
+}
+
+/* Most lists have no more than these two. */
+static void sum_basics(const struct batch *batch, const uint32_t *indices, uint32_t count,
+                       const size_t *offsets, uint64_t *restrict sums)
+{
+    const uint64_t *periods = batch->columns[COLUMN_PERIOD];
+
+    for (uint32_t i = 0; i < count; i++) {
+        sums[offsets[i] + METRIC_SAMPLES]++;
+        sums[offsets[i] + METRIC_PERIOD] += periods[indices[i]];
+    }
+}
+
 void metrics_sum(const struct metric_list *list, const struct batch *batch, const uint32_t *indices,
                  uint32_t count, const uint32_t *rows, uint64_t *sums)
 {
+    const size_t basic_count = starts_with_basics(list) ? BASIC_METRIC_COUNT : 0;
     const bool has_facts = metrics_columns(list) & COLUMN_BIT(COLUMN_FACTS);
 
     for (uint32_t start = 0; start < count; start += BLOCK_SAMPLES) {
@@ -61,7 +84,9 @@ void metrics_sum(const struct metric_list *list, const struct batch *batch, cons
             __builtin_prefetch(sums + offsets[i]);
             any_facts |= has_facts ? batch->columns[COLUMN_FACTS][indices[start + i]] : 0;
         }
-        for (size_t place = 0; place < list->count; place++) {
+        if (basic_count)
+            sum_basics(batch, indices + start, size, offsets, sums);
+        for (size_t place = basic_count; place < list->count; place++) {
             if (!(list->items[place].facts & ~any_facts))
                 sum_block(list->items[place], batch, indices + start, size, offsets, sums + place);
         }

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What `script` adds for an IBS sample: its keys and its valid fields. */
+/* The part of `script` that only IBS samples have. */
 #pragma once
 
+#include "decode/base/output.h"
 #include "decode/report/dictionary.h"
 
-/* Those that script_add_ibs() reads. */
 uint32_t script_ibs_columns(void);
 
-/* A line of text, or JSON members that each follow a comma. `dictionaries` is by key. */
-void script_add_ibs(GString *out, const struct recording *recording,
-                    struct dictionary *const *dictionaries, const struct batch *batch,
-                    uint32_t index, enum output_format format);
+/* Borrows the dictionaries, one for each key. g_free() it. */
+struct script_ibs *script_ibs_new(const struct recording *recording,
+                                  struct dictionary *const *dictionaries,
+                                  enum output_format format);
+
+/* A line of text, or JSON members that each follow a comma. */
+void script_ibs_print(struct script_ibs *script, struct output *output, const struct batch *batch,
+                      uint32_t index);

@@ -5,12 +5,11 @@
  */
 #include "decode/report/script.h"
 
+#include "decode/base/digits.h"
 #include "decode/base/output.h"
 #include "decode/base/text.h"
 #include "decode/recording/timeline.h"
 #include "decode/report/script-ibs.h"
-
-#include <inttypes.h>
 
 /* Many ids can share one long name, so the phrases are forgotten when they reach this size. */
 #define MAX_PHRASE_BYTES (32U << 20)
@@ -40,7 +39,7 @@ struct script {
     struct dictionary *dictionaries[KEY_COUNT];
     GArray *phrases[PHRASE_KINDS]; /* By id. */
     GString *text;
-    GString *ibs_text;
+    struct script_ibs *ibs;
 };
 
 static void add_value(struct script *script, const char *before, enum key_index key, uint32_t id)
@@ -121,7 +120,8 @@ static void add_location_text(struct script *script, const char *before, uint32_
     const struct key *key = &all_keys[is_placed ? KEY_SYMOFF : KEY_SYM];
 
     add_value(script, before, KEY_MODE, id);
-    g_string_append_printf(script->text, " 0x%" PRIx64, location->ip);
+    spell_value(g_string_append_c(script->text, ' '), KEY_IS_ADDRESS,
+                (struct key_value){.known = true, .number = location->ip}, script->format);
     /* Not through the dictionary, which would keep a copy of the name for each offset. */
     spell_value(g_string_append_c(script->text, ' '), key->type, key->value(script->recording, id),
                 script->format);
@@ -193,6 +193,18 @@ static void print_time(const struct script *script, uint64_t time_ns, unsigned d
     }
 }
 
+/* Each of these is mostly met once, so a phrase would not pay. */
+static void print_stray(struct script *script, const struct location *location)
+{
+    static const char rest[] = " " KEY_UNKNOWN_TEXT " (" KEY_UNKNOWN_TEXT ")\n";
+    char line[sizeof("\tkernel ") + DIGITS_MAX_BYTES + sizeof(rest)];
+    char *end = stpcpy(stpcpy(stpcpy(line, "\t"), mode_names[location->mode]), " ");
+
+    end = stpcpy(digits_put_hex(end, location->ip), rest);
+
+    output_bytes(script->output, line, end - line);
+}
+
 static void print_callers(struct script *script, uint32_t frame_id)
 {
     for (uint32_t callers = 0; frame_id != ID_UNKNOWN && callers < RECORDING_MAX_CALLERS;
@@ -201,7 +213,11 @@ static void print_callers(struct script *script, uint32_t frame_id)
 
         if (script->format == OUTPUT_JSON)
             output_text(script->output, ",");
-        print_phrase(script, PHRASE_FRAME, frame->location_id);
+        if (script->format == OUTPUT_TEXT &&
+            recording_is_stray(script->recording, frame->location_id))
+            print_stray(script, recording_location(script->recording, frame->location_id));
+        else
+            print_phrase(script, PHRASE_FRAME, frame->location_id);
         frame_id = frame->caller_id;
     }
 }
@@ -231,11 +247,8 @@ static bool print_sample(void *data, const struct batch *batch, uint32_t index)
     print_phrase(script, PHRASE_CPU, columns[COLUMN_CPU][index]);
     print_phrase(script, PHRASE_CONTEXT, columns[COLUMN_CONTEXT][index]);
     print_phrase(script, PHRASE_LOCATION, columns[COLUMN_LOCATION][index]);
-    if (format_ibs_registers(kind)) {
-        script_add_ibs(g_string_truncate(script->ibs_text, 0), script->recording,
-                       script->dictionaries, batch, index, script->format);
-        output_bytes(script->output, script->ibs_text->str, script->ibs_text->len);
-    }
+    if (format_ibs_registers(kind))
+        script_ibs_print(script->ibs, script->output, batch, index);
     if (is_json) {
         output_text(script->output, ",\"stack\":[");
         print_phrase(script, PHRASE_FRAME, columns[COLUMN_LOCATION][index]);
@@ -273,7 +286,6 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
         .format = format,
         .output = output_open(stdout),
         .text = g_string_new(NULL),
-        .ibs_text = g_string_new(NULL),
     };
     const struct timeline_visitor visitor = {
         .columns = needed_columns(recording, filter),
@@ -287,6 +299,8 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
     for (size_t i = 0; i < PHRASE_KINDS; i++)
         script.phrases[i] = g_array_new(FALSE, TRUE, sizeof(struct phrase));
 
+    script.ibs = script_ibs_new(recording, script.dictionaries, format);
+
     const bool walked = timeline_walk(recording, &visitor, error);
 
     for (size_t i = 0; i < KEY_COUNT; i++)
@@ -294,6 +308,6 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
     for (size_t i = 0; i < PHRASE_KINDS; i++)
         g_array_unref(script.phrases[i]);
     g_string_free(script.text, TRUE);
-    g_string_free(script.ibs_text, TRUE);
+    g_free(script.ibs);
     return output_close(script.output, walked ? error : NULL) && walked;
 }

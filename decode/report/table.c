@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/report/table.h"
 
+#include "decode/base/pages.h"
 #include "decode/report/rank.h"
 
-struct scan {
-    struct batch batch;
+struct summing {
+    struct table *table;
     uint32_t indices[FORMAT_MAX_CHUNK_SAMPLES]; /* Of the batch's samples that pass. */
     uint32_t rows[FORMAT_MAX_CHUNK_SAMPLES];    /* The row of each of those. */
 };
@@ -37,39 +38,50 @@ static void count_delivered(struct table *table, const struct batch *batch)
     }
 }
 
-static uint32_t select_samples(const struct query *query, struct scan *scan)
+static uint32_t select_samples(const struct query *query, const struct batch *batch,
+                               struct summing *summing)
 {
-    const uint32_t count = filter_select(query->filter, query->facts, &scan->batch, scan->indices);
+    const uint32_t count = filter_select(query->filter, query->facts, batch, summing->indices);
     uint32_t kept = 0;
 
     if (!query->wants)
         return count;
     for (uint32_t i = 0; i < count; i++) {
-        scan->indices[kept] = scan->indices[i];
-        kept += query->wants(query->wants_data, &scan->batch, scan->indices[i]);
+        summing->indices[kept] = summing->indices[i];
+        kept += query->wants(query->wants_data, batch, summing->indices[i]);
     }
     return kept;
 }
 
-static void sum_batch(struct table *table, struct scan *scan)
+static void sum_batch(void *data, const struct batch *batch)
 {
+    struct summing *summing = data;
+    struct table *table = summing->table;
     const struct query *query = &table->query;
-    const uint32_t count = select_samples(query, scan);
 
-    grouping_assign(table->grouping, &scan->batch, scan->indices, count, scan->rows);
-    g_array_set_size(table->self_sums, grouping_row_count(table->grouping));
+    count_delivered(table, batch);
+    if (!filter_overlaps(query->filter, &batch->head))
+        return;
+
+    const uint32_t count = select_samples(query, batch, summing);
+
+    grouping_assign(table->grouping, batch, summing->indices, count, summing->rows);
+    if (grouping_row_count(table->grouping) > table->self_sums->len)
+        (void)pages_extend_array(table->self_sums,
+                                 grouping_row_count(table->grouping) - table->self_sums->len);
     if (table->latencies)
-        latencies_add(table->latencies, &scan->batch, scan->indices, count, scan->rows);
-    metrics_sum(&query->metrics, &scan->batch, scan->indices, count, scan->rows,
+        latencies_add(table->latencies, batch, summing->indices, count, summing->rows);
+    metrics_sum(&query->metrics, batch, summing->indices, count, summing->rows,
                 (uint64_t *)table->self_sums->data);
     if (table->stacks)
-        stack_list_add(table->stacks, &scan->batch, scan->indices, count, scan->rows);
+        stack_list_add(table->stacks, batch, summing->indices, count, summing->rows);
 }
 
-static void sum_chunks(struct table *table, struct recording *recording, struct scan *scan)
+static void sum_chunks(struct table *table, struct recording *recording)
 {
+    g_autofree struct summing *summing = g_new(struct summing, 1);
     const struct query *query = &table->query;
-    uint32_t columns = query->filter->columns | grouping_columns(table->grouping) |
+    uint32_t columns = COLUMN_BIT(COLUMN_CPU) | grouping_columns(table->grouping) |
                        metrics_columns(&query->metrics);
 
     if (query->facts)
@@ -79,18 +91,11 @@ static void sum_chunks(struct table *table, struct recording *recording, struct 
     if (table->stacks)
         columns |= COLUMN_BIT(COLUMN_CALLER) | COLUMN_BIT(COLUMN_LOCATION);
 
-    for (uint32_t i = 0; i < recording->chunks->len; i++) {
-        const struct sample_chunk *chunk = recording_chunk(recording, i);
-        const bool is_wanted = filter_overlaps(query->filter, &chunk->head);
+    struct scan scan = filter_scan(query->filter, query->event_index, columns, sum_batch, summing);
 
-        if (chunk->head.event_index != query->event_index ||
-            !recording_read(recording, chunk, COLUMN_BIT(COLUMN_CPU) | (is_wanted ? columns : 0),
-                            &scan->batch))
-            continue;
-        count_delivered(table, &scan->batch);
-        if (is_wanted)
-            sum_batch(table, scan);
-    }
+    scan.columns_outside = COLUMN_BIT(COLUMN_CPU);
+    summing->table = table;
+    scan_run(recording, &scan);
 }
 
 const uint64_t *table_self(const struct table *table, uint32_t row)
@@ -162,7 +167,6 @@ static void rank_rows(struct table *table)
 struct table *table_build(struct recording *recording, const struct query *query)
 {
     struct table *table = g_new0(struct table, 1);
-    g_autofree struct scan *scan = g_new0(struct scan, 1);
 
     table->query = *query;
     table->grouping = grouping_new(recording, &query->keys);
@@ -176,8 +180,7 @@ struct table *table_build(struct recording *recording, const struct query *query
 
     if (spreads || query->with_stacks)
         table->stacks = stack_list_new(&table->query.metrics, query->with_stacks);
-    sum_chunks(table, recording, scan);
-    batch_clear(&scan->batch);
+    sum_chunks(table, recording);
     if (!query->keeps_grouping)
         grouping_seal(table->grouping);
     table->children_sums = spreads ? new_sums(table) : g_array_ref(table->self_sums);

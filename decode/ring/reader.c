@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#define PREFETCH_SLOTS 128U
+
 enum context_part {
     PART_DOMAIN = 1,
     PART_VCPU = 2,
@@ -85,8 +87,14 @@ static bool copy_record(struct ring_reader *reader)
     const uint32_t mask = reader->slot_count - 1;
     const uint64_t available = reader->head - reader->tail;
     union ring_record *record = &reader->record;
+    const uint32_t first = reader->tail & mask;
 
-    record->slots[0] = reader->slots[reader->tail & mask];
+    /* Past the record's end too, since a constant size is quicker. That part is never used. */
+    if (first + G_N_ELEMENTS(record->slots) <= reader->slot_count)
+        memcpy(record->slots, &reader->slots[first], sizeof(record->slots));
+    else
+        copy_slots(reader, first, record->slots, G_N_ELEMENTS(record->slots));
+    __builtin_prefetch(&reader->slots[(first + PREFETCH_SLOTS) & mask]);
 
     const struct domprof_record header = record->header;
 
@@ -94,8 +102,6 @@ static bool copy_record(struct ring_reader *reader)
         header.event >= reader->event_count ||
         (header.type < sizeof(least_slots) && header.slots < least_slots[header.type]))
         return false;
-    for (unsigned int i = 1; i < MIN(header.slots, G_N_ELEMENTS(record->slots)); i++)
-        record->slots[i] = reader->slots[(reader->tail + i) & mask];
 
     if (header.type == DOMPROF_RECORD_STACK && reader->stacks)
         return copy_stack(reader);

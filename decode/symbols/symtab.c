@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode/symbols/symtab.h"
 
+#include "decode/base/choose.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -118,26 +120,24 @@ void symtab_seal(struct symtab *symtab)
 
 const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t *start)
 {
-    guint low = 0;
-    guint high = symtab->symbols->len;
+    const guint count = symtab->symbols->len;
 
-    while (low < high) {
-        const guint middle = low + (high - low) / 2;
-
-        if (symbol_at(symtab, middle)->address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    if (count == 0 || address < symbol_at(symtab, 0)->address)
         return NULL;
 
-    const struct symbol *symbol = symbol_at(symtab, low - 1);
+    const struct symbol *symbol = symbol_at(symtab, 0);
+
+    /* Without branches, which would be mispredicted at every other step. */
+    for (size_t left = count; left > 1; left -= left / 2) {
+        __builtin_prefetch(symbol + left / 4);
+        __builtin_prefetch(symbol + left / 2 + left / 4);
+        symbol += choose(symbol[left / 2].address <= address, left / 2, 0);
+    }
 
     if (!symbol->name || (symbol->size != 0 && address - symbol->address >= symbol->size))
         return NULL;
     /* With no size and no successor, nothing says how far a symbol reaches. */
-    if (symbol->size == 0 && low == symtab->symbols->len && address != symbol->address)
+    if (symbol->size == 0 && symbol == symbol_at(symtab, count - 1) && address != symbol->address)
         return NULL;
     *start = symbol->address;
     return symbol->name;

@@ -10,6 +10,7 @@
 
 #include "decode/cli/commands.h"
 #include "decode/recording/batch.h"
+#include "decode/recording/column.h"
 #include "decode/recording/pack.h"
 #include "decode/recording/sink.h"
 #include "decode/recording/source.h"
@@ -22,7 +23,8 @@
 enum part {
     /* Those before this are records of that kind. */
     PART_HEAD = 32,
-    PART_COLUMN, /* Its kind, its width and its planes. */
+    PART_TABLE_HEAD, /* The kind of a locations or frames chunk, and what precedes its columns. */
+    PART_COLUMN, /* In a samples chunk its kind; then its width, or 0 for numbers; and its bytes. */
     PART_CHUNK,  /* Its kind and its payload as stored. */
     PART_BYTES,  /* Of the file. */
     PART_KINDS,
@@ -57,8 +59,8 @@ static const struct {
 struct packer {
     struct sink sink;
     GString *groups;  /* Of a records chunk that is not yet written; */
-    GString *samples; /* or the payload of a samples chunk. */
-    uint32_t chunk_samples;
+    GString *payload; /* or that of a chunk with columns. */
+    uint32_t kind, chunk_samples;
     uint64_t total_samples;
 };
 
@@ -98,23 +100,28 @@ static void end_chunk(struct packer *packer)
         put_packed(payload, packer->groups);
         sink_put_chunk(&packer->sink, CHUNK_RECORDS, payload);
     }
-    if (packer->samples->len)
-        sink_put_chunk(&packer->sink, CHUNK_SAMPLES, packer->samples);
+    if (packer->payload->len)
+        sink_put_chunk(&packer->sink, packer->kind, packer->payload);
     g_string_truncate(packer->groups, 0);
-    g_string_truncate(packer->samples, 0);
+    g_string_truncate(packer->payload, 0);
 }
 
 static void add_column(struct packer *packer, struct wire_cursor part)
 {
-    const uint64_t kind = wire_number(&part);
-    const uint64_t width = wire_number(&part);
-    const size_t size = MIN(width, 9) * MIN(packer->chunk_samples, MAX_SAMPLES);
-    g_autoptr(GString) planes = g_string_set_size(g_string_new(NULL), size);
+    const bool has_samples = packer->kind == CHUNK_SAMPLES;
 
-    fuzz_take(&(struct fuzz_input){part.next, size_of(part)}, planes->str, size);
-    wire_put_number(packer->samples, kind);
-    wire_put_number(packer->samples, width);
-    put_packed(packer->samples, planes);
+    if (has_samples)
+        wire_put_number(packer->payload, wire_number(&part));
+
+    const uint64_t width = wire_number(&part);
+    const size_t size = has_samples && width
+                            ? MIN(width, 9) * MIN(packer->chunk_samples, MAX_SAMPLES)
+                            : size_of(part);
+    g_autoptr(GString) bytes = g_string_set_size(g_string_new(NULL), size);
+
+    fuzz_take(&(struct fuzz_input){part.next, size_of(part)}, bytes->str, size);
+    wire_put_number(packer->payload, width ? width : size);
+    put_packed(packer->payload, bytes);
 }
 
 static void add_part(struct packer *packer, uint64_t kind, struct wire_cursor part)
@@ -122,19 +129,23 @@ static void add_part(struct packer *packer, uint64_t kind, struct wire_cursor pa
     g_autoptr(GString) bytes = g_string_new(NULL);
 
     if (kind == PART_COLUMN) {
-        if (packer->samples->len)
+        if (packer->payload->len)
             add_column(packer, part);
         return;
     }
-    if (kind >= PART_HEAD || packer->samples->len)
+    if (kind >= PART_HEAD || packer->payload->len)
         end_chunk(packer);
     if (kind < PART_HEAD) {
         wire_put_number(bytes, size_of(part));
         wire_put_number(packer->groups, kind);
         wire_put_block(packer->groups, append(bytes, part));
     } else if (kind == PART_HEAD) {
+        packer->kind = CHUNK_SAMPLES;
         packer->chunk_samples = count_samples(packer, part);
-        append(packer->samples, part);
+        append(packer->payload, part);
+    } else if (kind == PART_TABLE_HEAD) {
+        packer->kind = wire_number(&part) % 2 ? CHUNK_FRAMES : CHUNK_LOCATIONS;
+        append(packer->payload, part);
     } else if (kind == PART_CHUNK) {
         const uint32_t chunk_kind = wire_u32(&part);
 
@@ -149,8 +160,8 @@ static void add_part(struct packer *packer, uint64_t kind, struct wire_cursor pa
 static bool pack(struct wire_cursor parts, const char *path)
 {
     g_autoptr(GString) groups = g_string_new(NULL);
-    g_autoptr(GString) samples = g_string_new(NULL);
-    struct packer packer = {.groups = groups, .samples = samples};
+    g_autoptr(GString) payload = g_string_new(NULL);
+    struct packer packer = {.groups = groups, .payload = payload};
 
     sink_open(&packer.sink, creat(path, 0600), path);
     while (wire_has_more(&parts)) {
@@ -178,6 +189,24 @@ static struct wire_cursor unpack(struct wire_cursor frame, uint8_t *room, size_t
     return (struct wire_cursor){.next = room, .end = room + size};
 }
 
+static void unpack_columns(GString *parts, struct chunk chunk)
+{
+    uint8_t room[8192];
+
+    while (wire_has_more(&chunk.payload)) {
+        uint8_t *at = room;
+
+        if (chunk.kind == CHUNK_SAMPLES)
+            *at++ = wire_number(&chunk.payload);
+
+        const struct packed_column column = column_take(&chunk.payload);
+        const size_t size = size_of(unpack(column.frame, at + 1, sizeof(room) - 2));
+
+        *at = size == column.size ? 0 : column.size;
+        put_part(parts, PART_COLUMN, room, at + 1 + size - room);
+    }
+}
+
 static void unpack_chunk(GString *parts, struct chunk chunk)
 {
     uint8_t room[8192];
@@ -198,12 +227,15 @@ static void unpack_chunk(GString *parts, struct chunk chunk)
     } else if (chunk.kind == CHUNK_SAMPLES) {
         batch_decode_head(&chunk.payload, UINT32_MAX);
         put_part(parts, PART_HEAD, start, chunk.payload.next - start);
-        while (wire_has_more(&chunk.payload)) {
-            room[0] = wire_number(&chunk.payload);
-            room[1] = wire_number(&chunk.payload);
-            put_part(parts, PART_COLUMN, room,
-                     unpack(wire_block(&chunk.payload), room + 2, sizeof(room) - 2).end - room);
-        }
+        unpack_columns(parts, chunk);
+    } else if (chunk.kind == CHUNK_LOCATIONS || chunk.kind == CHUNK_FRAMES) {
+        uint8_t *end =
+            wire_store_number(wire_store_number(room, chunk.kind), wire_number(&chunk.payload));
+
+        if (chunk.kind == CHUNK_FRAMES)
+            end = wire_store_number(end, wire_number(&chunk.payload));
+        put_part(parts, PART_TABLE_HEAD, room, end - room);
+        unpack_columns(parts, chunk);
     } else {
         put_part(parts, PART_CHUNK, &(uint8_t){chunk.kind}, 1);
     }
@@ -254,7 +286,8 @@ static void write_unnamed(const char *path)
             .context_id = 1,
             .location_id = writer_add_location(
                 writer, &(struct location){ip, i < 9 ? MODE_USER : MODE_KERNEL, i < 9, ip, 0}),
-            .caller_id = writer_add_frame(writer, &(struct frame){i + 1, i / 2}),
+            .caller_id = i % 4 == 3 ? writer_add_stray(writer, ip << 8, i / 2)
+                                    : writer_add_frame(writer, &(struct frame){i + 1, i / 2}),
             .ibs = registers,
         };
 
@@ -273,6 +306,8 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, -1);
     example_write(fuzz_path("example.data"));
     seed_from(fuzz_path("example.data"));
+    if (g_getenv("FUZZ_SEEDS"))
+        seed_from("tests/data/version-1.data");
     write_unnamed(fuzz_path("unnamed.data"));
     seed_from(fuzz_path("unnamed.data"));
     return 0;

@@ -17,7 +17,7 @@
 #define FAULT_MAPPING_UNCOUNTED 8 /* The pages are freed under the agent. */
 #define FAULT_TIMER_STAYS_AWAY  9 /* check_cpu() does not send its timer home. */
 #define FAULT_FLAG_CLEARED_LATE 10 /* session_stop() clears `sampling` after its IPI. */
-#define FAULT_OFFLINE_TIMER_DUE 11 /* It leaves the timer source of an offline CPU. */
+#define FAULT_OFFLINE_TIMER_DUE 11 /* It leaves an offline CPU's timer source, which goes on. */
 
 #include "fault.pml"
 
@@ -42,7 +42,7 @@ timer check_timer, source_timer;
 
 /* The sampler. */
 bool session = true, published = true, started, sampling, disarmed;
-bool running, due; /* struct timer_source */
+bool running;      /* struct timer_source */
 bool claimed;      /* struct nmi_sources */
 bool staged;
 
@@ -111,14 +111,12 @@ inline nmi_sources_stop()
 inline timer_source_start()
 {
     running = true;
-    due = true;
     set_timer(source_timer)
 }
 
 inline timer_source_stop()
 {
     running = false;
-    due = false;
     source_timer.armed = false
 }
 
@@ -166,7 +164,9 @@ end:
        atomic { /* on_apic_timer() */
            use_sampled;
            if
-           :: due -> due = false; stage_sample()
+           :: running && (source_timer.place == home || fault == FAULT_OFFLINE_TIMER_DUE) ->
+               stage_sample();
+               set_timer(source_timer)
            :: true
            fi;
            in_irq = false
@@ -284,7 +284,7 @@ inline on_expiry(cpu)
 {
     use_sampled;
     if
-    :: cpu == home && (due || running) -> due = true; set_timer(source_timer)
+    :: cpu == home && running -> set_timer(source_timer)
     :: else
     fi
 }

@@ -45,7 +45,7 @@ static void add_memory_types(struct btf *btf, int word, int quad, bool is_recent
 
     STRUCT("mm_struct", sizeof(struct fake_mm),
            {is_recent ? "mm_mt" : "mm_rb", WRAPPED(is_recent ? "ma_root" : "rb_node", quad), 0},
-           QUAD(mm, pgd), {"mm_users", word, IN(mm, mm_users)},
+           QUAD(mm, pgd), QUAD(mm, start_stack), {"mm_users", word, IN(mm, mm_users)},
            {"context", context, IN(mm, ctx_id)});
     STRUCT("vm_area_struct", sizeof(struct fake_vma), QUAD(vma, vm_start), QUAD(vma, vm_end),
            QUAD(vma, vm_mm), QUAD(vma, vm_flags), QUAD(vma, vm_pgoff), QUAD(vma, vm_file),

@@ -28,6 +28,7 @@ struct fake_mm {
     uint64_t ctx_id;
     uint64_t vdso;
     uint64_t vdso_image;
+    uint64_t start_stack;
 };
 
 struct fake_vma {

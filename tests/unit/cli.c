@@ -5,7 +5,7 @@
 
 static void help_and_version_succeed(G_GNUC_UNUSED void **state)
 {
-    assert_string_equal(program_output("domprof --version"), "domprof 0.2.0\n");
+    assert_string_equal(program_output("domprof --version"), "domprof 0.3.0\n");
     assert_contains(program_output("domprof --help"), "\n  report ");
     assert_contains(program_output("domprof help report"), "--children");
     assert_contains(program_output("domprof script -h"), "Usage: domprof script");

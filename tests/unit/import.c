@@ -4,6 +4,7 @@
 #include "decode/perf/import.h"
 #include "decode/perf/space.h"
 #include "decode/recording/recording.h"
+#include "decode/recording/writer.h"
 #include "tests/support/perf-data.h"
 
 #include <sys/mman.h>
@@ -334,11 +335,71 @@ static void forked_spaces_change_on_their_own(G_GNUC_UNUSED void **state)
             truth[own][at] = placement;
         for (size_t i = 0; i < SPACES; i++) {
             for (uint32_t at = 0; at < ADDRESSES; at++)
-                assert_ptr_equal(space_find(&spaces[i], at), truth[i][at]);
+                assert_ptr_equal(space_stretch(&spaces[i], at).placement, truth[i][at]);
         }
     }
     for (size_t i = 0; i < SPACES; i++)
         space_clear(&spaces[i]);
+}
+
+#define CHAIN_SAMPLES 20000U
+#define MOST_CALLERS  5
+
+/* Few addresses, so that stacks share their starts. Process 7 has mapped the lower two. */
+static struct fake_sample chain_sample(uint32_t index)
+{
+    uint64_t noise = XXH3_64bits(&index, sizeof(index));
+    struct fake_sample sample = {FAKE_CYCLES,   PERF_RECORD_MISC_USER,
+                                 7 + index % 2, 100 + index,
+                                 0x1000,        .chain = {PERF_CONTEXT_USER, 0x1000}};
+
+    for (uint64_t i = 0, depth = (noise >> 32) % (MOST_CALLERS + 1); i < depth; i++, noise /= 4)
+        sample.chain[2 + i] = 0x1000 + noise % 4 * 0x800;
+    return sample;
+}
+
+static void each_stack_comes_back_and_is_stored_once(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(GString) records = g_string_new(NULL);
+    g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct batch batch = {0};
+
+    fake_perf_mmap(records, 1, 7, 0x1000, 0x1000, 0, "[mapped]", NULL);
+    /* Three CPUs' runs in each round. */
+    for (uint32_t start = 0; start < CHAIN_SAMPLES; start += 1000) {
+        for (uint32_t i = 0; i < 1000; i++)
+            fake_perf_sample(records, chain_sample(start + i * 3 % 1000));
+        fake_perf_round(records);
+    }
+    save_input(records, FAKE_FILE, 0);
+    assert_int_equal(program_run(IMPORT)->status, 0);
+
+    g_autoptr(Recording) recording = recording_open(RECORDING_DEFAULT_PATH, true, NULL);
+
+    recording_place_strays(recording);
+    assert_true(recording_read(recording, recording_chunk(recording, 0), COLUMNS_ALL, &batch));
+    assert_int_equal(batch.head.count, CHAIN_SAMPLES);
+    for (uint32_t i = 0; i < CHAIN_SAMPLES; i++) {
+        const struct fake_sample sample = chain_sample(i);
+        uint32_t id = batch.columns[COLUMN_CALLER][i];
+
+        for (const uint64_t *ip = &sample.chain[2]; *ip; ip++) {
+            const struct frame *frame = recording_frame(recording, id);
+            const struct location *location = recording_location(recording, frame->location_id);
+
+            assert_int_equal(location->ip, *ip);
+            assert_int_equal(location->image_id != ID_UNKNOWN, sample.pid == 7 && *ip < 0x2000);
+            g_hash_table_add(frames, g_strdup_printf("%u %u %u", (unsigned)*ip, location->image_id,
+                                                     frame->caller_id));
+            id = frame->caller_id;
+        }
+        assert_int_equal(id, ID_UNKNOWN);
+    }
+    assert_int_equal(g_hash_table_size(frames), recording->frames->len - 1);
+    batch_clear(&batch);
+
+    assert_contains(program_output("domprof script"), "\tuser 0x2800 [unknown] ([unknown])\n");
+    assert_contains(program_output("domprof report --children -s ip"), "0x2800");
 }
 
 int main(void)
@@ -346,6 +407,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(each_sample_has_the_names_of_its_time),
         scratch_test(the_host_and_ibs_registers_are_kept),
+        scratch_test(each_stack_comes_back_and_is_stored_once),
         scratch_test(each_loss_counts_once),
         scratch_test(a_killed_or_cut_file_keeps_its_samples),
         scratch_test(other_files_give_no_names),

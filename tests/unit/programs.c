@@ -149,6 +149,7 @@ static void recipe_leads_to_stack_space_cgroup_and_pages(void **state)
     assert_int_equal(recipe->user_regs,
                      options->user_regs ? options->user_regs : stack_bytes - FAKE_REGS_SIZE);
     assert_int_equal(recipe->space_root, offsetof(struct fake_mm, pgd));
+    assert_int_equal(recipe->space_stack, offsetof(struct fake_mm, start_stack));
     assert_memory_equal(&recipe->space, &space, sizeof(space));
     assert_memory_equal(&recipe->cgroup, &cgroup, sizeof(cgroup));
     assert_memory_equal(&recipe->page, &page, sizeof(page));
@@ -655,6 +656,29 @@ static void damage_does_no_lasting_harm(G_GNUC_UNUSED void **state)
     }
 }
 
+static void a_leaf_is_recalled_only_in_its_page_space_and_round(G_GNUC_UNUSED void **state)
+{
+    const struct domprof_code_page page = fake_code_page(the.guest, the.tool, AT(1) - BASE);
+    const struct user_task task = {.pid = the.process->pid, .space = the.process->space};
+    struct domprof_code_page other_page = page;
+    struct user_task other_task = task;
+    struct user_code code;
+
+    other_page.mapping += 8;
+    other_task.space.id++;
+    assert_false(programs_recall_leaf(the.programs, &task, AT(2), &page, &code));
+    assert_string_equal(leaf(AT(1)), "/bin/tool tool_1");
+    assert_true(programs_recall_leaf(the.programs, &task, AT(2), &page, &code));
+    assert_string_equal(leaf(AT(2)), "/bin/tool tool_2");
+    assert_int_equal(code.key, the.code.key);
+    assert_int_equal(code.file_offset, the.code.file_offset);
+
+    assert_false(programs_recall_leaf(the.programs, &task, AT(2), &other_page, &code));
+    assert_false(programs_recall_leaf(the.programs, &other_task, AT(2), &page, &code));
+    pass_rounds(1);
+    assert_false(programs_recall_leaf(the.programs, &task, AT(2), &page, &code));
+}
+
 static struct fake_linux_options old = {.with_processes = true};
 static struct fake_linux_options recent = {
     .layout = FAKE_KALLSYMS_6_12, .with_processes = true, .user_regs = 0x3f48};
@@ -666,6 +690,7 @@ static struct fake_linux_options recent = {
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_RECENT(a_leaf_is_recalled_only_in_its_page_space_and_round),
         ON_BOTH(recipe_leads_to_stack_space_cgroup_and_pages),
         ON_RECENT(cgroup_has_a_path_while_it_exists),
         ON_BOTH(leaf_and_caller_are_named_alike),

@@ -2,6 +2,7 @@
 /* Files that are cut, damaged, forged, or from a later version. */
 #include "tests/support/program.h"
 
+#include "decode/recording/locations.h"
 #include "decode/recording/pack.h"
 #include "decode/recording/sink.h"
 #include "decode/recording/source.h"
@@ -178,6 +179,63 @@ static void decompression_bomb_is_refused(G_GNUC_UNUSED void **state)
     assert_groups_refused(zeros, sizeof(zeros));
 }
 
+/* Its columns each hold one value, `count` times. */
+struct forged_table {
+    uint32_t kind, count;
+    uint64_t values[LOCATION_COLUMNS];
+    bool is_sound;
+};
+
+static void put_table_at_end(struct sink *sink, uint32_t kind, G_GNUC_UNUSED GString *payload,
+                             void *data)
+{
+    const struct forged_table *table = data;
+    const bool has_frames = table->kind == CHUNK_FRAMES;
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_autofree uint64_t *values = g_new(uint64_t, table->count);
+
+    if (kind != CHUNK_END)
+        return;
+
+    struct column_codec *codec = column_codec_new();
+
+    wire_put_number(out, table->count);
+    if (has_frames)
+        wire_put_number(out, ID_UNKNOWN);
+    for (unsigned column = 0; column < (has_frames ? 2 : LOCATION_COLUMNS); column++) {
+        for (uint32_t i = 0; i < table->count; i++)
+            values[i] = table->values[column];
+        column_put(codec, has_frames || column == LOCATION_BASE ? LAYOUT_NUMBERS : LAYOUT_PLANES,
+                   values, table->count, out);
+    }
+    sink_put_chunk(sink, table->kind, out);
+    column_codec_free(codec);
+}
+
+static void senseless_tables_are_refused(G_GNUC_UNUSED void **state)
+{
+    struct forged_table tables[] = {
+        {CHUNK_FRAMES, 2, {1, 0}, true},
+        {CHUNK_FRAMES, 2, {100, 0}, false},
+        {CHUNK_FRAMES, 2, {1, G_N_ELEMENTS(example.frames) + 1}, false},
+        {CHUNK_FRAMES, 2, {1, UINT64_MAX}, false},
+        {CHUNK_FRAMES, FORMAT_MAX_CHUNK_SAMPLES, {1, 0}, false}, /* Too many for its size. */
+        {CHUNK_LOCATIONS, 2, {8, 0, 1, 0}, true},
+        {CHUNK_LOCATIONS, 2, {800, 0, 1, 0}, false},
+        {CHUNK_LOCATIONS, 2, {8, 0, 1ULL << 32, 0}, false},
+        {CHUNK_LOCATIONS, FORMAT_MAX_CHUNK_SAMPLES, {8, 0, 1, 0}, false},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        forge(put_table_at_end, &tables[i]);
+
+        g_autoptr(Recording) recording = recording_open(COPY, true, NULL);
+
+        assert_int_equal(!recording->damage, tables[i].is_sound);
+        assert_int_equal(count_true_samples(recording), EXAMPLE_SAMPLES);
+    }
+}
+
 static void add_later_kinds(struct sink *sink, uint32_t kind, GString *payload, void *groups)
 {
     sink_put_chunk(sink, 1000, payload);
@@ -294,6 +352,7 @@ int main(void)
         scratch_test(cut_at_every_byte),
         scratch_test(flip_of_every_byte),
         scratch_test(senseless_records_are_refused),
+        scratch_test(senseless_tables_are_refused),
         scratch_test(decompression_bomb_is_refused),
         scratch_test(later_additions_are_stepped_over),
         scratch_test(forged_contents_keep_the_engine_sound),

@@ -2,6 +2,7 @@
 /* What is written is what is read, and the writer harms nothing. */
 #include "tests/support/program.h"
 
+#include "decode/recording/scan.h"
 #include "decode/recording/timeline.h"
 #include "tests/support/example-recording.h"
 
@@ -151,6 +152,24 @@ static void version_1_stays_readable(G_GNUC_UNUSED void **state)
     assert_example("tests/data/version-1.data");
 }
 
+/* It is the example, and then two strays. */
+static void version_2_stays_readable(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Recording) recording = recording_open("tests/data/version-2.data", true, NULL);
+    const uint64_t stray_ips[] = {0x41, 0x7ffc12345678};
+    const uint32_t first_id = G_N_ELEMENTS(example.frames) + 1;
+
+    assert_example("tests/data/version-2.data");
+    assert_int_equal(recording->frames->len, first_id + G_N_ELEMENTS(stray_ips));
+    recording_place_strays(recording);
+    for (uint32_t i = 0; i < G_N_ELEMENTS(stray_ips); i++) {
+        const struct frame *frame = recording_frame(recording, first_id + i);
+
+        assert_int_equal(recording_location(recording, frame->location_id)->ip, stray_ips[i]);
+        assert_int_equal(frame->caller_id, i ? first_id : 1);
+    }
+}
+
 #define MANY_SAMPLES   300000U
 #define MANY_LOCATIONS 150000U
 
@@ -173,11 +192,13 @@ static struct sample scattered_sample(uint32_t index)
 }
 
 /* Several chunks of records and of samples, with runs that straddle flushes. */
-static void many_samples_come_back_in_time_order(G_GNUC_UNUSED void **state)
+static void write_and_read_many(bool on_a_thread)
 {
     struct writer *writer = example_create("many.data");
     const uint32_t round = MANY_SAMPLES / 5;
 
+    if (on_a_thread)
+        writer_use_thread(writer);
     for (uint32_t id = 1; id <= MANY_LOCATIONS; id++) {
         assert_int_equal(writer_add_location(writer, &(struct location){.ip = id}), id);
         assert_int_equal(writer_add_frame(writer, &(struct frame){id, id / 2}), id);
@@ -201,7 +222,37 @@ static void many_samples_come_back_in_time_order(G_GNUC_UNUSED void **state)
     assert_int_equal(recording_frame(recording, MANY_LOCATIONS)->caller_id, MANY_LOCATIONS / 2);
 }
 
+static void many_samples_come_back_in_time_order(G_GNUC_UNUSED void **state)
+{
+    write_and_read_many(false);
+    write_and_read_many(true);
+}
+
 /* The reader limits how far records may expand; the writer must keep within that. */
+static void count_in_order(void *data, const struct batch *batch)
+{
+    uint64_t *count = data;
+
+    for (uint32_t i = 0; i < batch->head.count; i++)
+        assert_int_equal(batch->columns[COLUMN_TIME][i], EXAMPLE_START_NS + (*count)++);
+}
+
+static void a_long_scan_visits_each_sample_once(G_GNUC_UNUSED void **state)
+{
+    struct writer *writer = example_create("long.data");
+    uint64_t count = 0;
+
+    for (uint32_t i = 0; i < MANY_SAMPLES; i++)
+        writer_add_sample(writer, &(struct sample){.time_ns = EXAMPLE_START_NS + i});
+    example_finish(writer);
+
+    g_autoptr(Recording) recording = recording_open("long.data", false, NULL);
+
+    scan_run(recording,
+             &(struct scan){0, 0, UINT64_MAX, COLUMN_BIT(COLUMN_TIME), 0, count_in_order, &count});
+    assert_int_equal(count, MANY_SAMPLES);
+}
+
 static void repetitive_and_overlong_names_stay_readable(G_GNUC_UNUSED void **state)
 {
     struct writer *writer = example_create("long.data");
@@ -308,8 +359,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(version_1_stays_readable),
+        cmocka_unit_test(version_2_stays_readable),
         scratch_test(everything_comes_back),
         scratch_test(many_samples_come_back_in_time_order),
+        scratch_test(a_long_scan_visits_each_sample_once),
         scratch_test(repetitive_and_overlong_names_stay_readable),
         scratch_test(file_is_private_and_keeps_its_predecessor),
         scratch_test(only_plain_files_are_replaced),

@@ -39,6 +39,7 @@ enum {
 
 static uint64_t ram[FRAMES][DOMPROF_PAGE_BYTES / sizeof(uint64_t)];
 static int frames_held;
+static uint64_t ballooned_frame;
 
 static const struct domprof_recipe recipe = {
     .root_frame = L4,
@@ -52,6 +53,7 @@ static const struct domprof_recipe recipe = {
     .stack_bytes = PAGE,
     .user_regs = PAGE - 168,
     .space_root = 8,
+    .space_stack = 40,
     .space = {.hops = 2, .offsets = {16, 0}},
     .cgroup = {.hops = 3, .offsets = {24, 16, 24}},
     .page = {.array_va = OBJECTS_VA + 1024, .size = 64, .head = 8, .mapping = 24, .index = 32},
@@ -74,7 +76,7 @@ void ram_release(struct held_frame *held)
 
 uint64_t ram_guest_frame(const struct domain *d G_GNUC_UNUSED, uint64_t frame)
 {
-    return frame;
+    return frame == ballooned_frame ? UINT64_MAX : frame;
 }
 
 static int build_guest(void **state G_GNUC_UNUSED)
@@ -82,6 +84,7 @@ static int build_guest(void **state G_GNUC_UNUSED)
     static const int pages[] = {CPU0, CPU1, TASK_START, TASK_END, OBJECTS, STACK};
 
     memset(ram, 0, sizeof(ram));
+    ballooned_frame = 0;
     ram[L4][1] = ram[L4][273] = L3 * PAGE | PRESENT;
     ram[L3][0] = L2 * PAGE | PRESENT;
     ram[L2][0] = L1 * PAGE | PRESENT;
@@ -163,6 +166,39 @@ static void a_walk_takes_no_more_than_its_limit(void **state G_GNUC_UNUSED)
     walk_end(&walk);
     assert_int_equal(reads, WALK_MAX_FRAMES - WALK_LEVELS);
     assert_int_equal(frames_held, 0);
+}
+
+/* Returns how many frames it took to read the word. */
+static unsigned int assert_fixed_word(struct walk walk, uint64_t guest_va, uint64_t expected)
+{
+    uint64_t word;
+
+    assert_true(walk_get_fixed(&walk, guest_va, word));
+    assert_int_equal(word, expected);
+    walk_end(&walk);
+    assert_int_equal(frames_held, 0);
+    return walk.frames_taken;
+}
+
+static void a_shortcut_serves_one_page_of_one_domain(void **state G_GNUC_UNUSED)
+{
+    struct shortcuts shortcuts = {0};
+    const struct walk walk = {.root_frame = L4, .shortcuts = &shortcuts};
+    struct walk other = walk;
+
+    assert_int_equal(assert_fixed_word(walk, KERNEL_VA + 8, KERNEL_VA), 1 + WALK_LEVELS);
+    assert_int_equal(assert_fixed_word(walk, KERNEL_VA + 8, KERNEL_VA), 1);
+
+    ram[L1][0] = CPU1 * PAGE | PRESENT;
+    ballooned_frame = CPU0;
+    assert_fixed_word(walk, KERNEL_VA + 8, KERNEL_VA + PAGE);
+
+    ram[L1][0] = ram[L1][WALK_SHORTCUTS] = TASK_START * PAGE | PRESENT;
+    other.domain = (struct domain *)&other;
+    assert_fixed_word(other, KERNEL_VA + 8, 777);
+
+    ram[L1][WALK_SHORTCUTS] = CPU1 * PAGE | PRESENT;
+    assert_fixed_word(other, KERNEL_VA + WALK_SHORTCUTS * PAGE + 8, KERNEL_VA + PAGE);
 }
 
 static void cr3_flags_do_not_change_the_root(void **state G_GNUC_UNUSED)
@@ -265,6 +301,12 @@ static void stacks_are_copied_as_far_as_they_are_sure(void **state G_GNUC_UNUSED
                   "3:272 ");
     assert_stacks((struct guest_frame){KERNEL_VA, STACK_VA + 2048, 0}, "1:256 "); /* No user. */
 
+    ram[OBJECTS][5] = USER_VA + 2048;
+    assert_stacks((struct guest_frame){USER_VA, USER_VA + 1024, 0}, "3:152 ");
+    assert_stacks((struct guest_frame){USER_VA, USER_VA + 2056, 0}, "3:1024 "); /* Another stack. */
+    ram[OBJECTS][5] = USER_VA + 3 * PAGE;
+    assert_stacks((struct guest_frame){USER_VA, USER_VA + 1024, 0}, "3:1024 ");
+
     ram[L1][6] = L4 * PAGE | PRESENT;
     ram[OBJECTS][1] = KERNEL_VA + 6 * PAGE;
     saved[16] = saved[19] = USER_VA;
@@ -285,6 +327,7 @@ int main(void)
         cmocka_unit_test_setup(what_is_not_mapped_ram_is_refused, build_guest),
         cmocka_unit_test_setup(a_table_that_maps_itself_ends, build_guest),
         cmocka_unit_test_setup(a_walk_takes_no_more_than_its_limit, build_guest),
+        cmocka_unit_test_setup(a_shortcut_serves_one_page_of_one_domain, build_guest),
         cmocka_unit_test(cr3_flags_do_not_change_the_root),
         cmocka_unit_test_setup(the_task_is_found_from_either_gs_base, build_guest),
         cmocka_unit_test_setup(the_per_cpu_template_is_no_cpu, build_guest),
