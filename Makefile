@@ -15,7 +15,7 @@ pkg_libs = $(shell pkg-config --libs $(1)) -liberty
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
             -Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude $(WARNINGS) \
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -ftree-vectorize $(WARNINGS) \
                  $(call pkg_cflags,$(DECODE_PKGS))
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
 
@@ -76,7 +76,7 @@ $(BUILD)/lab-files/%: tests/lab/scenarios/%
 
 # These exist only in guests. Their flags are part of what the tests show.
 GUEST_CC = mkdir -p $(@D) && $(CC) -std=gnu11 $(WARNINGS) -O2 -fomit-frame-pointer -o $@ $<
-GUEST_PROGRAMS := $(addprefix $(BUILD)/guest-files/,tree tree32 calls calls-static)
+GUEST_PROGRAMS := $(addprefix $(BUILD)/guest-files/,tree tree32 calls calls-static steady)
 
 $(BUILD)/guest-files/%: tests/lab/programs/%.c
 	$(GUEST_CC)
@@ -115,8 +115,13 @@ demo: setup-tests
 check: all $(UNIT_TESTS)
 	tests/run $(UNIT_TESTS)
 
-bench: lab-files $(BENCHMARKS)
-	@set -e; for benchmark in $(BENCHMARKS) tests/lab/bench_guests.py; do $$benchmark; done
+BENCH_SCRIPTS := tests/bench/beside-perf tests/bench/commands tests/lab/bench_cost.py \
+                 tests/lab/bench_guests.py
+
+bench: setup-tests
+	@./install-packages tests/bench/packages.txt
+	@$(MAKE) -s -j$(shell nproc) lab-files $(BENCHMARKS)
+	@set -e; for benchmark in $(BENCH_SCRIPTS) $(BENCHMARKS); do $$benchmark; done
 
 # The lab's QEMU sources follow QEMU's style, and need its headers.
 C_FILES = $(shell git ls-files -co --exclude-standard '*.[ch]' ':!tests/lab/qemu')

@@ -8,9 +8,9 @@
  * 40 domains of 50 tasks, and 12 programs and a kernel with long-tailed profiles.
  */
 #include "decode/recording/writer.h"
+#include "tests/support/long-tail.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,12 +38,6 @@ enum {
     SHARED_LINES = 64,
     REPEATS = 5,
 };
-
-/* From 0 to count - 1, where n is about as likely as 1 / (n + 1). */
-static uint32_t long_tailed(GRand *random, uint32_t count)
-{
-    return (uint32_t)pow(count + 1, g_rand_double(random)) - 1;
-}
 
 static void define_tasks(struct writer *writer)
 {

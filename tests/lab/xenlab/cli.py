@@ -50,6 +50,7 @@ def _parser():
         help="limit from power-on to the end (default %(default)s)")
     add("--cpus", metavar="N", type=_positive, default=2,
         help="physical CPUs (default %(default)s)")
+    add("--own-core", action="store_true", help="give the last CPU a core of this machine to itself")
     add("--numa", action="store_true", help="split CPUs and memory between two NUMA nodes")
     add("--processor", choices=processors.PROPERTIES, default=processors.DEFAULT,
         help="family, model and IBS capabilities (default %(default)s)")

@@ -3,6 +3,8 @@
 
 import gzip
 import os
+import time
+from pathlib import Path
 
 from . import debian, hypervisor, processors, qemu_build
 
@@ -52,6 +54,7 @@ def command(options, initramfs, work, socket_fds):
     smp = f"{options.cpus},sockets={options.cpus}" if options.numa else str(options.cpus)
     # Without ioeventfd, a port's bytes are in its file by the time that dom0's write returns.
     argv = [qemu_build.program(), "-nodefaults", "-display", "none", "-no-reboot",
+            "-name", "lab,debug-threads=on",
             "-accel", "tcg,thread=multi", "-smp", smp, "-m", str(MEMORY_MIB),
             "-cpu", ",".join(filter(None, cpu)),
             "-serial", f"file:{CONSOLE_LOG}",
@@ -78,3 +81,16 @@ def command(options, initramfs, work, socket_fds):
         argv += boot(hypervisor.image(options.variant), " ".join(XEN_ARGUMENTS + options.xen_append),
                      initramfs, work)
     return [os.fspath(word) for word in argv]
+
+
+def give_own_core(qemu, cpu):
+    """Otherwise QEMU's timers, which run on another thread, would take time from that CPU."""
+    *others, own = sorted(os.sched_getaffinity(0))
+    while others and qemu.poll() is None:
+        names = {int(task.name): (task / "comm").read_text()
+                 for task in Path(f"/proc/{qemu.pid}/task").iterdir()}
+        if f"CPU {cpu}/TCG\n" in names.values():
+            for tid, name in names.items():
+                os.sched_setaffinity(tid, [own] if name == f"CPU {cpu}/TCG\n" else others)
+            return
+        time.sleep(0.1)

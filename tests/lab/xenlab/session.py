@@ -114,6 +114,8 @@ def boot(options, initramfs, work):
             ["setpriv", "--pdeathsig", "KILL", *argv], cwd=work, pass_fds=[*qemu_fds.values()],
             stdin=subprocess.DEVNULL, stdout=log, stderr=log))
         stack.callback(qemu.kill)
+        if options.own_core:
+            machine.give_own_core(qemu, options.cpus - 1)
         threading.Thread(target=peek.serve, args=(ours["peek"], ours["monitor"], work),
                          daemon=True).start()
         return _Session(qemu, ours["control"], work, files).status(options.timeout)
