@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "agent/linux/aliases.h"
-#include "agent/linux/shared-symbols.h"
+#include "agent/shared-symbols.h"
 
 #define MAX_NOTES_SIZE    4096
 #define MAX_BUILD_ID_SIZE 64
@@ -55,7 +55,6 @@ static const struct {
 struct collector {
     struct kernel_image *image;
     struct alias_picker picker;
-    GChecksum *offered; /* Of all that the picker was given. */
     bool landmark_is_global[LANDMARK_COUNT];
     bool is_landmark_length[KALLSYMS_MAX_NAME + 1];
 };
@@ -97,11 +96,6 @@ static bool has_too_many_symbols(const struct kernel_image *image)
 static void offer(struct collector *collector, struct kallsyms_symbol symbol)
 {
     symbol.va -= collector->image->symbols_base_va;
-
-    const uint64_t head[] = {symbol.va, symbol.name_length << CHAR_BIT | (uint8_t)symbol.type};
-
-    g_checksum_update(collector->offered, (const guchar *)head, sizeof(head));
-    g_checksum_update(collector->offered, (const guchar *)symbol.name, (gssize)symbol.name_length);
     alias_picker_offer(&collector->picker, &symbol, 0);
 }
 
@@ -118,9 +112,7 @@ static void collect(const struct kallsyms_symbol *symbol, void *context)
 static bool collect_symbols(struct kernel_image *image, const struct kallsyms *table,
                             GError **error)
 {
-    g_autoptr(GChecksum) offered = g_checksum_new(G_CHECKSUM_SHA256);
-    struct collector collector = {
-        .image = image, .picker.symtab = symtab_new(), .offered = offered};
+    struct collector collector = {.image = image, .picker.symtab = symtab_new()};
 
     image->symbols = collector.picker.symtab;
     for (int i = 0; i < LANDMARK_COUNT; i++)
@@ -138,7 +130,7 @@ static bool collect_symbols(struct kernel_image *image, const struct kallsyms *t
     if (image->va[LANDMARK_TEXT] < KERNEL_MAP_VA ||
         image->va[LANDMARK_CODE_END] <= image->va[LANDMARK_TEXT])
         return failure(error, "the guest kernel's symbols do not say where its code is");
-    image->shared = shared_symbols_join(&image->symbols, g_checksum_get_string(offered));
+    image->symbols = shared_symbols_join(image->symbols);
     return true;
 }
 
@@ -209,10 +201,7 @@ bool kernel_image_learn(struct kernel_image *image, struct kernel_view *view, GE
 
 void kernel_image_clear(struct kernel_image *image)
 {
-    if (image->shared)
-        shared_symbols_leave(image->shared);
-    else
-        symtab_free(image->symbols);
+    shared_symbols_leave(image->symbols);
     g_free(image->build_id);
 }
 

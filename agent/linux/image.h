@@ -43,8 +43,7 @@ struct kernel_image {
     bool has[LANDMARK_COUNT];
     uint64_t va[LANDMARK_COUNT]; /* 0 for one that is missing. */
     struct symtab *symbols;
-    uint64_t symbols_base_va;      /* They count from here, so that KASLR leaves them alike. */
-    struct shared_symbols *shared; /* Owns them, if it is not NULL. */
+    uint64_t symbols_base_va; /* They count from here, so that KASLR leaves them alike. */
     char *build_id;
 };
 

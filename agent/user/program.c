@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "agent/shared-symbols.h"
 #include "decode/symbols/elf_search.h"
 #include "decode/symbols/elf_symbols.h"
 
@@ -169,6 +170,8 @@ static void load_symbols(struct program *program, const struct program_loader *l
         read_guest_table(program, &elf, SYMBOLS_OF_GUEST);
     else if (result != FETCH_POSTPONED && read_other_tables(program, loader, &elf))
         result = FETCH_WHOLE;
+    for (int i = 0; i < SYMBOL_SOURCES; i++)
+        program->symbols[i] = shared_symbols_join(program->symbols[i]);
     finish_part(program, loader, &program->symbols_part, result, count_symbol_bytes(program));
     guest_elf_clear(&elf);
 }
@@ -176,7 +179,7 @@ static void load_symbols(struct program *program, const struct program_loader *l
 static void forget_symbols(struct program *program, const struct program_loader *loader)
 {
     for (int i = 0; i < SYMBOL_SOURCES; i++)
-        g_clear_pointer(&program->symbols[i], symtab_free);
+        g_clear_pointer(&program->symbols[i], shared_symbols_leave);
     forget_part(loader, &program->symbols_part);
 }
 

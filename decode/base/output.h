@@ -62,7 +62,11 @@ void output_fixed(struct output *output, uint64_t value, unsigned decimals, unsi
 
 static inline void output_number(struct output *output, uint64_t value)
 {
-    output_fixed(output, value, 0, 0);
+    /* Most cells of a wide table hold one digit. */
+    if (value < 10)
+        output_bytes(output, &(char){(char)('0' + value)}, 1);
+    else
+        output_fixed(output, value, 0, 0);
 }
 
 void output_printf(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -59,18 +59,17 @@ static uint32_t place_of(struct call_tree *tree, uint32_t location_id)
     const enum mode mode = recording_location(index->recording, location_id)->mode;
     const bool is_inlined = call_inliner(index->recording, location_id);
     const uint32_t function = number_of(&index->functions, name, mode * 2 + is_inlined);
-    const uint32_t detail = index->detail == CALLS_BY_ADDRESS ? location_id
-                            : index->detail == CALLS_BY_LINE
-                                ? dictionary_value(index->lines, location_id)
-                                : 0;
+    const uint32_t line =
+        index->detail == CALLS_BY_LINE ? dictionary_value(index->lines, location_id) : 0;
 
-    *place = number_of(&index->places, function, detail);
+    *place = index->detail == CALLS_BY_ADDRESS ? tree->places->len
+                                               : number_of(&index->places, function, line);
     if (*place == tree->places->len)
         g_array_append_vals(tree->places, &(struct call_place){location_id, function}, 1);
     return *place;
 }
 
-static uint32_t node_of(struct call_tree *tree, uint32_t location_id, uint32_t caller)
+uint32_t call_tree_add_call(struct call_tree *tree, uint32_t location_id, uint32_t caller)
 {
     const uint32_t place = place_of(tree, location_id);
     const uint32_t node = number_of(&tree->index->nodes, place, caller);
@@ -98,14 +97,21 @@ uint32_t call_tree_add_frame(struct call_tree *tree, uint32_t id)
 
     for (; pending->len > 0; g_array_set_size(pending, pending->len - 1)) {
         id = g_array_index(pending, uint32_t, pending->len - 1);
-        node = nodes[id] = node_of(tree, recording_frame(recording, id)->location_id, node);
+        node = nodes[id] =
+            call_tree_add_call(tree, recording_frame(recording, id)->location_id, node);
     }
     return node;
 }
 
 uint32_t call_tree_add(struct call_tree *tree, uint32_t location_id, uint32_t caller_id)
 {
-    return node_of(tree, location_id, call_tree_add_frame(tree, caller_id));
+    return call_tree_add_call(tree, location_id, call_tree_add_frame(tree, caller_id));
+}
+
+void call_tree_prefetch(const struct call_tree *tree, uint32_t location_id, uint32_t caller)
+{
+    u64map_prefetch(&tree->index->nodes,
+                    u64map_pair(tree->index->place_of_location[location_id], caller));
 }
 
 size_t call_tree_path(const struct call_tree *tree, uint32_t node,

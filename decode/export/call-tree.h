@@ -34,6 +34,9 @@ struct call_tree *call_tree_new(const struct recording *recording, enum call_det
 uint32_t call_tree_add_frame(struct call_tree *tree, uint32_t id);
 /* The node of a sample's innermost frame. */
 uint32_t call_tree_add(struct call_tree *tree, uint32_t location_id, uint32_t caller_id);
+/* The same for a caller whose node is known; and, some calls ahead, the start of its cache miss. */
+uint32_t call_tree_add_call(struct call_tree *tree, uint32_t location_id, uint32_t caller);
+void call_tree_prefetch(const struct call_tree *tree, uint32_t location_id, uint32_t caller);
 /* Lists a node's places, innermost first, and returns how many they are. */
 size_t call_tree_path(const struct call_tree *tree, uint32_t node,
                       uint32_t places[RECORDING_MAX_CALLERS + 1]);

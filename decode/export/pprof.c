@@ -13,7 +13,7 @@
 /* Under a limit of size. A location with all its names then stays within the allowed excess. */
 #define MAX_NAME_CHARACTERS 2048
 
-#define PREFETCH_DISTANCE 4
+#define PREFETCHED_FRAMES 4U
 
 struct encoder {
     const struct stack_sums *profile;
@@ -236,6 +236,21 @@ static bool put_stack(struct encoder *encoder, const struct stack_sum *stack)
     return true;
 }
 
+/* Each of the first frames of a stack is found through the one before, and misses the cache. */
+__attribute__((always_inline)) static inline void
+look_ahead(const struct encoder *encoder, const struct stack_sum *stacks, size_t count)
+{
+    const struct call_tree *tree = encoder->profile->tree;
+
+    for (size_t depth = 0; depth < PREFETCHED_FRAMES && count > PREFETCHED_FRAMES; depth++) {
+        uint32_t node = stacks[PREFETCHED_FRAMES - depth].node;
+
+        for (size_t i = 0; i < depth; i++)
+            node = call_tree_node(tree, node).caller;
+        __builtin_prefetch(&g_array_index(tree->nodes, struct call_node, node));
+    }
+}
+
 static void put_rest(struct encoder *encoder, const struct stack_sum *stacks, size_t count)
 {
     uint64_t location_id = made_up_location(encoder, "[other]");
@@ -318,9 +333,7 @@ void pprof_write(const struct stack_sums *profile, const struct pprof_style *sty
     put_head(&encoder);
     put_losses(&encoder);
     for (; done < wanted && !output->write_errno; done++) {
-        const uint32_t ahead = stacks[MIN(done + PREFETCH_DISTANCE, count - 1)].node;
-
-        __builtin_prefetch(&g_array_index(profile->tree->nodes, struct call_node, ahead));
+        look_ahead(&encoder, stacks + done, count - done);
         if (!put_stack(&encoder, &stacks[done]))
             break;
     }

@@ -29,11 +29,14 @@ static void merge_stacks(struct stack_sums *profile)
 
     /* Callers are few and shared. Side by side, they stay in the cache when stacks are walked. */
     for (uint32_t i = 0; i < count; i++)
-        call_tree_add_frame(profile->tree, stack_list_at(table->stacks, i)->caller_id);
+        nodes[i] = call_tree_add_frame(profile->tree, stack_list_at(table->stacks, i)->caller_id);
     for (uint32_t i = 0; i < count; i++) {
-        const struct summed_stack *summed = stack_list_at(table->stacks, i);
+        const uint32_t ahead = MIN(i + PREFETCH_DISTANCE, count - 1);
 
-        nodes[i] = call_tree_add(profile->tree, summed->location_id, summed->caller_id);
+        call_tree_prefetch(profile->tree, stack_list_at(table->stacks, ahead)->location_id,
+                           nodes[ahead]);
+        nodes[i] = call_tree_add_call(profile->tree, stack_list_at(table->stacks, i)->location_id,
+                                      nodes[i]);
     }
 
     g_autofree uint32_t *latest = g_new0(uint32_t, profile->tree->nodes->len);

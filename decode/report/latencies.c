@@ -70,6 +70,11 @@ void latencies_seal(struct latencies *latencies, uint32_t row_count)
     }
 }
 
+void latencies_prefetch(const struct latencies *latencies, uint32_t row)
+{
+    __builtin_prefetch(&g_array_index(latencies->bins, struct rank, latencies->row_ends[row + 1]));
+}
+
 uint64_t latencies_count(const struct latencies *latencies, uint32_t row, uint32_t low_cycles,
                          uint32_t high_cycles)
 {

@@ -17,6 +17,8 @@ void latencies_add(struct latencies *latencies, const struct batch *batch, const
 /* Comes after the last latencies_add() and before any question. */
 void latencies_seal(struct latencies *latencies, uint32_t row_count);
 
+/* Starts the cache miss of a question that is soon to come. */
+void latencies_prefetch(const struct latencies *latencies, uint32_t row);
 /* Both ends are included. */
 uint64_t latencies_count(const struct latencies *latencies, uint32_t row, uint32_t low_cycles,
                          uint32_t high_cycles);

@@ -81,7 +81,7 @@ void metrics_sum(const struct metric_list *list, const struct batch *batch, cons
 
         for (uint32_t i = 0; i < size; i++) {
             offsets[i] = (rows[start + i] - 1) * list->count;
-            __builtin_prefetch(sums + offsets[i]);
+            metrics_prefetch(list, sums + offsets[i]);
             any_facts |= has_facts ? batch->columns[COLUMN_FACTS][indices[start + i]] : 0;
         }
         if (basic_count)

@@ -34,3 +34,13 @@ uint32_t metrics_columns(const struct metric_list *list);
 /* Adds sample indices[i] to row rows[i]. Rows count from 1, and each has a sum for each metric. */
 void metrics_sum(const struct metric_list *list, const struct batch *batch, const uint32_t *indices,
                  uint32_t count, const uint32_t *rows, uint64_t *sums);
+
+/* Starts the cache misses for all the sums of one row. gcc drops a call that is not inlined. */
+__attribute__((always_inline)) static inline void metrics_prefetch(const struct metric_list *list,
+                                                                   const uint64_t *sums)
+{
+    const size_t sums_a_line = 64 / sizeof(*sums);
+
+    for (size_t place = 0; place < list->count; place += sums_a_line)
+        __builtin_prefetch(sums + place);
+}

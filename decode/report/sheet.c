@@ -41,6 +41,8 @@ static void print_number(const struct printer *printer, uint32_t row, size_t pla
     if (isnan(value)) {
         output_spaces(printer->output, width ? width - 1 : 0);
         output_text(printer->output, absent[printer->format]);
+    } else if (style == NUMBER_WHOLE && !width && value < 0x1p63) {
+        output_number(printer->output, (int64_t)value);
     } else if (style == NUMBER_WHOLE) {
         output_fixed(printer->output, value < 0x1p64 ? (uint64_t)value : UINT64_MAX, 0, width);
     } else if (printer->format != OUTPUT_TEXT && fabs(value) < MAX_FIXED) {

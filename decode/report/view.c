@@ -357,7 +357,9 @@ static void prefetch_row(const void *data, uint32_t row)
     const struct table *table = ((const struct view *)data)->table;
 
     __builtin_prefetch(table_self(table, row));
-    __builtin_prefetch(table_sums(table, row));
+    metrics_prefetch(&table->query.metrics, table_sums(table, row));
+    if (table->latencies)
+        latencies_prefetch(table->latencies, row);
     grouping_prefetch(table->grouping, row);
 }
 

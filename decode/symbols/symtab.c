@@ -118,6 +118,35 @@ void symtab_seal(struct symtab *symtab)
     g_array_set_size(symtab->symbols, kept);
 }
 
+bool symtab_equal(const struct symtab *a, const struct symtab *b)
+{
+    if (a->symbols->len != b->symbols->len || symtab_bytes(a) != symtab_bytes(b))
+        return false;
+    for (guint i = 0; a != b && i < a->symbols->len; i++) {
+        const struct symbol *left = symbol_at(a, i), *right = symbol_at(b, i);
+
+        if (left->address != right->address || left->size != right->size ||
+            g_strcmp0(left->name, right->name) != 0)
+            return false;
+    }
+    return true;
+}
+
+uint64_t symtab_hash(const struct symtab *symtab,
+                     uint64_t (*hash)(const void *bytes, size_t size, uint64_t salt))
+{
+    uint64_t sum = symtab_bytes(symtab);
+
+    for (guint i = 0; i < symtab->symbols->len; i++) {
+        const struct symbol *symbol = symbol_at(symtab, i);
+
+        sum = hash(symbol, offsetof(struct symbol, name), sum);
+        if (symbol->name)
+            sum = hash(symbol->name, strlen(symbol->name), sum);
+    }
+    return sum;
+}
+
 const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t *start)
 {
     const guint count = symtab->symbols->len;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* What is known of the code at one address. */
@@ -31,6 +32,11 @@ void symtab_seal(struct symtab *symtab);
 
 /* The memory that it has allocated. Cheap, and valid before sealing too. Accepts NULL. */
 uint64_t symtab_bytes(const struct symtab *symtab);
+
+/* Sealed tables are equal if they have the same symbols and take as much memory. */
+bool symtab_equal(const struct symtab *a, const struct symtab *b);
+uint64_t symtab_hash(const struct symtab *symtab,
+                     uint64_t (*hash)(const void *bytes, size_t size, uint64_t salt));
 
 /* The symbol that covers `address`, with its start; or NULL. */
 const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t *start);

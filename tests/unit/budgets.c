@@ -15,6 +15,7 @@
 #include "agent/callers.h"
 #include "agent/guests.h"
 #include "agent/sampler.h"
+#include "agent/shared-symbols.h"
 #include "agent/user/allowance.h"
 #include "decode/recording/recording.h"
 #include "tests/support/example-recording.h"
@@ -630,6 +631,38 @@ static void only_equal_kernels_share_their_names(G_GNUC_UNUSED void **state)
     fake_linux_free(liar);
 }
 
+static struct symtab *join_one_symbol(uint64_t address, uint64_t size, const char *name,
+                                      int aliases)
+{
+    struct symtab *symbols = symtab_new();
+
+    for (int i = 0; i <= aliases; i++)
+        symtab_add(symbols, address, size, name);
+    symtab_seal(symbols);
+    return shared_symbols_join(symbols);
+}
+
+static void only_equal_tables_are_shared(G_GNUC_UNUSED void **state)
+{
+    struct symtab *first = join_one_symbol(16, 8, "main", 0);
+    struct symtab *second = join_one_symbol(16, 8, "main", 0);
+    /* The last has the same symbols in more memory, which its sharers would be charged for. */
+    struct symtab *others[] = {join_one_symbol(17, 8, "main", 0), join_one_symbol(16, 9, "main", 0),
+                               join_one_symbol(16, 8, "maim", 0), join_one_symbol(16, 8, NULL, 0),
+                               join_one_symbol(16, 8, "main", 100)};
+    uint64_t start;
+
+    assert_ptr_equal(first, second);
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        assert_false(symtab_equal(first, others[i]));
+        assert_ptr_not_equal(first, others[i]);
+        shared_symbols_leave(others[i]);
+    }
+    shared_symbols_leave(first);
+    assert_string_equal(symtab_find(second, 20, &start), "main");
+    shared_symbols_leave(second);
+}
+
 /* The guest runs a real program, for the sake of its frames. */
 static void rules_are_forgotten_and_found_again(G_GNUC_UNUSED void **state)
 {
@@ -685,6 +718,7 @@ int main(void)
         TEST(memory_stays_flat_while_guests_come_and_go),
         TEST(rules_are_forgotten_and_found_again),
         cmocka_unit_test(only_equal_kernels_share_their_names),
+        cmocka_unit_test(only_equal_tables_are_shared),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
