@@ -264,6 +264,8 @@ static uint32_t find_frame(struct stacks *stacks, const struct placed_stack *sta
         id++;
         left--;
     }
+    for (size_t i = 0; i < left; i++)
+        u64map_prefetch(&stacks->locations, location_key(&callers[i]));
     if (left > 0) {
         id = add_frame(stacks, &callers[--left], id);
         *u64map_slot(&stacks->frames, callers[left].path_key) = id;

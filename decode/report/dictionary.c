@@ -9,6 +9,7 @@
 
 #define TEXT_POOL_BYTES 16384
 #define LONG_NAME_BYTES 64
+#define CACHED_ENTRIES  8192 /* So many stay in the processor's cache. */
 
 struct entry {
     struct key_value value;
@@ -57,13 +58,16 @@ static uint32_t unknown_value(struct dictionary *dictionary)
     return dictionary->unknown;
 }
 
+static uint64_t hash_of(const struct dictionary *dictionary, struct key_value value)
+{
+    return XXH3_64bits_withSeed(value.name, strlen(value.name), dictionary->seed + value.number);
+}
+
 static uint32_t named_value(struct dictionary *dictionary, struct key_value value)
 {
     if (g_str_equal(value.name, KEY_UNKNOWN_TEXT))
         return unknown_value(dictionary);
-    for (uint64_t hash =
-             XXH3_64bits_withSeed(value.name, strlen(value.name), dictionary->seed + value.number);
-         ; hash++) {
+    for (uint64_t hash = hash_of(dictionary, value);; hash++) {
         uint32_t *slot = u64map_slot(&dictionary->by_name, hash);
 
         if (!*slot)
@@ -76,10 +80,26 @@ static uint32_t named_value(struct dictionary *dictionary, struct key_value valu
     }
 }
 
+static bool is_short(const char *name)
+{
+    return strnlen(name, LONG_NAME_BYTES) < LONG_NAME_BYTES;
+}
+
+static uint64_t token_of(struct key_value value)
+{
+    return value.name ? (uintptr_t)value.name : value.number;
+}
+
 void dictionary_prefetch(const struct dictionary *dictionary, uint64_t id)
 {
-    u64map_prefetch(&dictionary->by_token,
-                    dictionary->key->value(dictionary->recording, id).number);
+    if (dictionary->entries->len < CACHED_ENTRIES)
+        return;
+
+    const struct key_value value = dictionary->key->value(dictionary->recording, id);
+
+    u64map_prefetch(&dictionary->by_token, token_of(value));
+    if (value.name && is_short(value.name))
+        u64map_prefetch(&dictionary->by_name, hash_of(dictionary, value));
 }
 
 uint32_t dictionary_value(struct dictionary *dictionary, uint64_t id)
@@ -95,12 +115,10 @@ uint32_t dictionary_number(struct dictionary *dictionary, struct key_value value
         return unknown_value(dictionary);
     /* Few contexts share a name's address, so only a long name is worth remembering by that. */
     if (value.name && (dictionary->key->type == KEY_IS_PLACE ||
-                       (dictionary->key->column == COLUMN_CONTEXT &&
-                        strnlen(value.name, LONG_NAME_BYTES) < LONG_NAME_BYTES)))
+                       (dictionary->key->column == COLUMN_CONTEXT && is_short(value.name))))
         return named_value(dictionary, value);
 
-    uint32_t *slot =
-        u64map_slot(&dictionary->by_token, value.name ? (uintptr_t)value.name : value.number);
+    uint32_t *slot = u64map_slot(&dictionary->by_token, token_of(value));
 
     if (!*slot)
         *slot = value.name ? named_value(dictionary, value) : add(dictionary, value);

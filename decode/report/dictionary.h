@@ -28,7 +28,7 @@ struct dictionary *dictionary_new(const struct recording *recording, const struc
 /* The number of the value that an id of the key's column has. */
 uint32_t dictionary_value(struct dictionary *dictionary, uint64_t id);
 uint32_t dictionary_number(struct dictionary *dictionary, struct key_value value);
-/* Starts the cache miss of a dictionary_value() of an address. */
+/* Starts the cache misses of a dictionary_value() that is soon to come. */
 void dictionary_prefetch(const struct dictionary *dictionary, uint64_t id);
 struct key_value dictionary_meaning(const struct dictionary *dictionary, uint32_t value);
 uint32_t dictionary_count(const struct dictionary *dictionary);

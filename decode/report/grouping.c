@@ -214,6 +214,12 @@ static struct parts parts_of(const struct step *step, uint32_t group)
     return g_array_index(step->group_parts, struct parts, group - 1);
 }
 
+static void prefetch_values(const struct step *step, uint64_t id)
+{
+    for (size_t i = 0; i < step->key_count; i++)
+        dictionary_prefetch(step->dictionaries[i], id);
+}
+
 static void find_classes(struct step *step, const uint64_t *ids, const uint32_t *indices,
                          uint32_t count, uint32_t *restrict classes)
 {
@@ -221,12 +227,16 @@ static void find_classes(struct step *step, const uint64_t *ids, const uint32_t 
 
     for (uint32_t i = 0; class_of_id && i < count; i++) {
         classes[i] = class_of_id[ids[indices[i]]];
-        if (G_UNLIKELY(!classes[i]))
-            classes[i] = class_of(step, ids[indices[i]]);
+        if (G_LIKELY(classes[i]))
+            continue;
+        /* New ids come in crowds. */
+        if (i + PREFETCH_DISTANCE < count && !class_of_id[ids[indices[i + PREFETCH_DISTANCE]]])
+            prefetch_values(step, ids[indices[i + PREFETCH_DISTANCE]]);
+        classes[i] = class_of(step, ids[indices[i]]);
     }
     for (uint32_t i = 0; !class_of_id && i < count; i++) {
         if (i + PREFETCH_DISTANCE < count)
-            dictionary_prefetch(step->dictionaries[0], ids[indices[i + PREFETCH_DISTANCE]]);
+            prefetch_values(step, ids[indices[i + PREFETCH_DISTANCE]]);
         classes[i] = classify(step, ids[indices[i]]);
     }
 }

@@ -44,11 +44,18 @@ struct script {
 
 static void add_value(struct script *script, const char *before, enum key_index key, uint32_t id)
 {
+    g_string_append(script->text, before);
+    /* Contexts share too little for a look-up to pay. */
+    if (all_keys[key].column == COLUMN_CONTEXT) {
+        spell_value(script->text, all_keys[key].type, all_keys[key].value(script->recording, id),
+                    script->format);
+        return;
+    }
+
     struct dictionary *dictionary = script->dictionaries[key];
     const struct spelling value =
         dictionary_spell(dictionary, dictionary_value(dictionary, id), script->format);
 
-    g_string_append(script->text, before);
     g_string_append_len(script->text, value.text, value.bytes);
 }
 

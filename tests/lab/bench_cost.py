@@ -42,6 +42,12 @@ class Cost(Scenario):
         agent_share = report["cost"]["agent"]["ns"] / report["duration_ns"]
         return Point(report["taken"] * 1e9 / report["duration_ns"], slowdown + with_agent * agent_share)
 
+    @classmethod
+    def handlers_us(cls, tool, hz, round_number):
+        """By the sampler's own account."""
+        report = cls.report(f"{tool}-{hz}-{round_number}", "domain")
+        return report["cost"]["sampler"]["ns"] / report["taken"] / 1e3
+
 
 def slope_us(rounds):
     """By least squares over each rate's median. A cost that is the same at all rates does not count."""
@@ -63,6 +69,9 @@ def print_costs(round_count):
               f"{peer} {measure.estimate(slope_us, theirs):.0f}: {ratio:.1f} times")
     blind = measure.estimate(slope_us, rounds("domprof_blind", with_agent=False))
     print(f"  the interrupt alone, without reading the guest: {blind:.0f}")
+    for tool in ("domprof_blind", "domprof", "domprof_stacks"):
+        times_us = [Cost.handlers_us(tool, RATES_HZ[-1], number + 1) for number in range(round_count)]
+        print(f"  in the sampler's own code, for {tool}: {measure.median(times_us):.0f}")
     idle = [100 * point.loss for points in rounds("loaded") for point in points]
     print(f"  loaded but not sampling, the guest is slower by {measure.median(idle):.1f} percent")
 
