@@ -14,7 +14,7 @@
 #include "tests/support/example-recording.h"
 #include "tests/support/perf-data.h"
 
-#define REPEATS 3
+#define REPEATS 7
 #define SCALE   10
 
 #define USUAL_TASKS     200
