@@ -128,7 +128,7 @@ def _publish(path, data):
 
 
 def write_built_in_frames(arguments):
-    require_tools("gcc", "ld", "nm", "objcopy", "objdump")
+    require_tools("as", "ld", "nm", "objcopy", "objdump")
     image = Image(arguments.xen or arguments.built_in)
     _check_writable(arguments.output)
     path = arguments.output / f"{image.build_id.hex()}.frames"
@@ -141,7 +141,7 @@ def build(arguments):
     if arguments.unless_in and (arguments.unless_in / f"{image.build_id.hex()}.livepatch").exists():
         return
     config = _read_config(arguments.config or host.config_beside(image))
-    require_tools("gcc", "ld", "nm", "objcopy", "objdump")
+    require_tools("gcc", "as", "ld", "nm", "objcopy", "objdump")
     if arguments.output:
         _check_writable(arguments.output)
     if arguments.compile_commands:

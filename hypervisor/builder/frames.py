@@ -73,7 +73,7 @@ def _link(path, build_id, xen_syms, assembly, objects=(), imports=()):
     run(["objcopy", f"--dump-section=.debug_frame={table}", "--strip-debug", xen_syms, stub])
     source.write_text(assembly)
     script.write_text(LINKER_SCRIPT + "".join(f'"{name}" = 0;\n' for name in imports))
-    run(["gcc", "-c", "-Wa,--noexecstack", source, "-o", stub], cwd=folder)
+    run(["as", "--noexecstack", source, "-o", stub], cwd=folder)
     run(["ld", "-T", script, f"--build-id=0x{build_id.hex()}", "-o", path, stub, *objects])
     run(["objcopy", "--only-keep-debug", "--remove-section=.debug_*",
          "--remove-section=!.debug_frame", path])

@@ -54,7 +54,7 @@ def flags(xen):
 
 def _compile(source, xen, folder):
     path = folder / f"{source.stem}.o"
-    run(["gcc", *flags(xen), "-c", source, "-o", path], cwd=xen,
+    run([rebuild.compiler(xen), *flags(xen), "-c", source, "-o", path], cwd=xen,
         failure=f"{source} does not compile against this Xen:")
 
     sections = run(["objdump", "--section-headers", path]).split()
@@ -88,7 +88,7 @@ def _assemble_notes(build_id, folder):
                              id_bytes=", ".join(map(str, build_id)))
         for section in (".livepatch.depends", ".livepatch.xen_depends")))
     path = folder / "depends.s.o"
-    run(["gcc", "-c", "-Wa,--noexecstack", source, "-o", path])
+    run(["as", "--noexecstack", source, "-o", path])
     return path
 
 

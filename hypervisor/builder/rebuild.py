@@ -8,6 +8,7 @@ image and built into ours. So nothing moves, and all but the build-id must be eq
 import os
 import re
 import shlex
+import shutil
 import sys
 
 from . import cache, source
@@ -45,6 +46,12 @@ FRAME_SETTINGS = {
 
 def _tool_version(tool):
     return run([tool, "--version"]).partition("\n")[0]
+
+
+def _compiler_for(shipped):
+    """Only the release of gcc that built an image makes its code, and that may not be the default."""
+    release = re.search(r"\) (\d+)\.", shipped.returned_string("xen_compiler") or "")
+    return f"gcc-{release[1]}" if release and shutil.which(f"gcc-{release[1]}") else "gcc"
 
 
 def _c_string(text):
@@ -87,8 +94,10 @@ def make(xen, shipped, log, *targets):
     environment = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C",
                    "PYTHON": sys.executable,
                    "XEN_EXTRAVERSION": _stamps(shipped).get("XEN_EXTRAVERSION", "")}
+    gcc = _compiler_for(shipped)
     for arguments in (["olddefconfig"], [f"-j{len(os.sched_getaffinity(0))}", *targets]):
-        run(["make", "XEN_TARGET_ARCH=x86_64", *arguments], cwd=xen, env=environment, log=log,
+        run(["make", "XEN_TARGET_ARCH=x86_64", f"CC={gcc}", f"HOSTCC={gcc}", *arguments],
+            cwd=xen, env=environment, log=log,
             failure="Xen does not build from this source and config. Check that they belong "
                     "together, that the disk has room, and that libc6-dev is installed.")
 
@@ -106,7 +115,7 @@ def build(tree, config, shipped):
             product.unlink()
 
     name = cache.key(source.fingerprint(tree), config, _stamps(shipped), FRAME_SETTINGS,
-                     _tool_version("gcc"), _tool_version("ld"))
+                     _tool_version(_compiler_for(shipped)), _tool_version("ld"))
     return cache.entry("rebuilt", name, produce) / "xen"
 
 
@@ -130,13 +139,22 @@ def verify(xen, shipped):
         f"it at {shipped.describe(first)}, and a sampler built from them could corrupt the "
         "host. Name the exact source (with its patches) and config with --source and --config, "
         f"and use the image's compiler, {shipped.returned_string('xen_compiler')}; "
-        f"this one is {_tool_version('gcc')}.")
+        f"this one is {_tool_version(_compiler_for(shipped))}.")
+
+
+def _recorded_command(xen):
+    record = (xen / COMMAND_RECORD).read_text().partition("\n")[0]
+    return shlex.split(record.partition(":=")[2])
+
+
+def compiler(xen):
+    """The compiler of Xen's own objects."""
+    return _recorded_command(xen)[0]
 
 
 def compiler_flags(xen):
     """The flags of Xen's own objects, fit for a payload. Paths are relative to `xen`."""
-    record = (xen / COMMAND_RECORD).read_text().partition("\n")[0]
-    _compiler, *words = shlex.split(record.partition(":=")[2])
+    words = _recorded_command(xen)[1:]
     words = iter(words[:words.index("-c")])
     flags = []
     for word in words:

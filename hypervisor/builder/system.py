@@ -7,6 +7,7 @@ import sys
 
 DEBIAN_PACKAGE_OF_TOOL = {
     "apt-get": "apt",
+    "as": "binutils",
     "dpkg-source": "dpkg-dev",
     "ld": "binutils",
     "nm": "binutils",
