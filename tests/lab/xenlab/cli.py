@@ -96,6 +96,13 @@ def _exit_on_signal(number, _frame):
     raise SystemExit(128 + number)
 
 
+def _run(options):
+    with tempfile.TemporaryDirectory(prefix="domprof-lab-") as folder:
+        work = Path(folder)
+        initramfs = dom0.build(options, work)
+        return 0 if options.no_boot else session.boot(options, initramfs, work)
+
+
 def main():
     parser = _parser()
     options = parser.parse_args()
@@ -108,10 +115,11 @@ def main():
         if options.out:
             options.out.mkdir(parents=True, exist_ok=True)
         qemu_build.program()  # First, since it names every missing tool at once.
-        with tempfile.TemporaryDirectory(prefix="domprof-lab-") as folder:
-            work = Path(folder)
-            initramfs = dom0.build(options, work)
-            return 0 if options.no_boot else session.boot(options, initramfs, work)
+        try:
+            return _run(options)
+        except session.Stalled as stall:
+            say(f"{stall}\nlab: booting once more")
+            return _run(options)
     except (LabError, OSError) as error:
         say(error)
         return EXIT_TIMED_OUT if isinstance(error, session.TimedOut) else EXIT_LAB_FAILED

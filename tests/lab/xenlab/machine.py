@@ -25,8 +25,8 @@ NO_XEN_ARGUMENTS = "console=ttyS0 quiet oops=panic panic=-1 cryptomgr.notests nm
 CONSOLE_LOG = "console.log"
 # The virtio ports that dom0/init writes to. Each lands in a file of the same name.
 STDOUT, STDERR, OUT_TAR = FILE_PORTS = ("stdout", "stderr", "out.tar")
-# What dom0/init, dom0/lab-peek and QEMU's monitor are connected to.
-SOCKETS = ("control", "peek", "monitor")
+# What dom0/init, dom0/lab-peek and QEMU's two monitors are connected to.
+SOCKETS = ("control", "peek", "monitor", "inspector")
 
 
 def _multiboot(image, xen_arguments, initramfs, work):
@@ -61,7 +61,7 @@ def command(options, initramfs, work, socket_fds):
             "-device", "virtio-serial-pci,ioeventfd=off,max_ports=6",
             "-device", "virtserialport,chardev=control,nr=1",
             "-device", "virtserialport,chardev=peek,nr=5",
-            "-mon", "chardev=monitor,mode=control"]
+            "-mon", "chardev=monitor,mode=control", "-mon", "chardev=inspector"]
     for name, fd in socket_fds.items():
         argv += ["-chardev", f"socket,id={name},fd={fd}"]
     for number, port in enumerate(FILE_PORTS, 2):
