@@ -15,9 +15,14 @@ pkg_libs = $(shell pkg-config --libs $(1)) -liberty
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
             -Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -ftree-vectorize $(WARNINGS) \
+PROJECT_FLAGS := -std=gnu23 -D_GNU_SOURCE -I. -Iinclude -ftree-vectorize $(WARNINGS) \
                  $(call pkg_cflags,$(DECODE_PKGS))
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
+GCC_RELEASE := $(firstword $(subst ., ,$(shell $(CC) -dumpversion 2>/dev/null)) 0)
+GCC := $(shell [ $(GCC_RELEASE) -ge 16 ] && echo '$(CC)')
+# Structures are hashed, compared and written as bytes, so their padding must be zero.
+COMPILE = $(or $(GCC),$(error domprof needs GCC 16 or later, and $(CC) is not; name one with CC=)) \
+          -fzero-init-padding-bits=all $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,--build-id -o $@ $^
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 DECODE_SRCS := $(filter-out decode/cli/main.c decode/push/%,$(wildcard decode/*/*.c))
@@ -40,7 +45,7 @@ all: $(BUILD)/domprof $(BUILD)/domprof-agent
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE)
 
 $(BUILD)/obj/hypervisor/%.o $(BUILD)/obj/tests/%.o: PROJECT_FLAGS += -Itests/shim -fno-strict-aliasing
 
@@ -51,9 +56,13 @@ $(LIBRARIES):
 	@mkdir -p $(@D)
 	$(RM) $@ && $(AR) rcs $@ $^
 
-# binutils' shared libraries are slow to load, and change their name with each release.
+# binutils' shared libraries are slow to load, and change their name with each release. They must
+# all come from one folder, and a compiler's own binutils may bring another libsframe.
+BFD_LIBS = $(addprefix $(dir $(shell $(CC) -print-file-name=libbfd.a)), \
+                       libopcodes.a libbfd.a libsframe.a) -lz
+
 $(BUILD)/domprof: $(call objects,decode/cli/main.c) $(BUILD)/libdecode.a
-	$(LINK) -l:libopcodes.a -l:libbfd.a -l:libsframe.a -lz $(call pkg_libs,$(DECODE_PKGS)) -lm
+	$(LINK) $(BFD_LIBS) $(call pkg_libs,$(DECODE_PKGS)) -lm
 
 $(BUILD)/domprof-agent: $(call objects,agent/main.c) $(BUILD)/libagent.a $(BUILD)/libdecode.a
 	$(LINK) $(call pkg_libs,$(DECODE_PKGS) $(AGENT_PKGS)) -lm
@@ -74,8 +83,9 @@ $(BUILD)/lab-files/%: tests/lab/scenarios/%
 	@mkdir -p $(@D)
 	cp $< $@
 
-# These exist only in guests. Their flags are part of what the tests show.
-GUEST_CC = mkdir -p $(@D) && $(CC) -std=gnu11 $(WARNINGS) -O2 -fomit-frame-pointer -o $@ $<
+# These stand for a Debian guest's own programs. Its compiler and these flags are part of what the
+# tests show.
+GUEST_CC = mkdir -p $(@D) && gcc-12 -std=gnu11 $(WARNINGS) -O2 -fomit-frame-pointer -o $@ $<
 GUEST_PROGRAMS := $(addprefix $(BUILD)/guest-files/,tree tree32 calls calls-static steady)
 
 $(BUILD)/guest-files/%: tests/lab/programs/%.c
@@ -130,14 +140,14 @@ TIDY_SRCS := $(wildcard agent/*.c agent/*/*.c decode/*/*.c hypervisor/*.c tests/
                         tests/lab/workloads/*.c tests/lab/programs/*.c)
 
 lint: $(addprefix tidy/,$(TIDY_SRCS))
-	@clang-format --dry-run -Werror $(C_FILES)
+	@clang-format-22 --dry-run -Werror $(C_FILES)
 	@shellcheck -x $(SHELL_FILES)
 
 tidy/%: %
-	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics -Itests/shim
+	@clang-tidy-22 --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics -Itests/shim
 
 tidy/hypervisor/%: hypervisor/% $(BUILD)/hypervisor/compile_commands.json
-	@clang-tidy --quiet -p $(BUILD)/hypervisor --extra-arg=-fno-caret-diagnostics $<
+	@clang-tidy-22 --quiet -p $(BUILD)/hypervisor --extra-arg=-fno-caret-diagnostics $<
 
 $(BUILD)/hypervisor/compile_commands.json: $(wildcard hypervisor/*.c)
 	@mkdir -p $(@D)

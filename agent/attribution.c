@@ -5,8 +5,8 @@
 #include "agent/contexts.h"
 #include "decode/ibs/registers.h"
 
-G_STATIC_ASSERT(MODE_USER == DOMPROF_MODE_USER && MODE_KERNEL == DOMPROF_MODE_KERNEL &&
-                MODE_XEN == DOMPROF_MODE_XEN && MODE_IDLE == DOMPROF_MODE_IDLE);
+static_assert(MODE_USER == DOMPROF_MODE_USER && MODE_KERNEL == DOMPROF_MODE_KERNEL &&
+              MODE_XEN == DOMPROF_MODE_XEN && MODE_IDLE == DOMPROF_MODE_IDLE);
 
 /* With many guests, finding a location misses the cache. So many samples wait for that at once. */
 #define QUEUE_SAMPLES 8U

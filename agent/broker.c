@@ -10,7 +10,7 @@
 #include "decode/symbols/elf_search.h"
 #include "decode/symbols/plain_file.h"
 
-G_STATIC_ASSERT(DOMID_FIRST_RESERVED * sizeof(xc_domaininfo_t) <= ANSWER_MAX_BYTES);
+static_assert(DOMID_FIRST_RESERVED * sizeof(xc_domaininfo_t) <= ANSWER_MAX_BYTES);
 
 void broker_init(struct broker *broker, const struct xen *xen, struct control *control,
                  char *const *selection, const char *symfs)
@@ -21,7 +21,7 @@ void broker_init(struct broker *broker, const struct xen *xen, struct control *c
         .selection = selection,
         .symfs = symfs,
         .worker_is_trusted = true,
-        .selected = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .selected = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free),
     };
 }
 
@@ -34,7 +34,7 @@ static bool is_selected(struct broker *broker, const struct domprof_domain *doma
 {
     void *const key = GUINT_TO_POINTER(domain->domid);
     const uint8_t *known = g_hash_table_lookup(broker->selected, key);
-    g_autofree char *name = NULL;
+    g_autofree char *name = nullptr;
 
     if (!broker->selection || (known && memcmp(known, domain->uuid, sizeof(domain->uuid)) == 0))
         return true;
@@ -104,7 +104,7 @@ static int name_domain(const struct broker *broker, const struct domprof_domain 
 /* Only ELF files, and only from where symbols are looked for. */
 static int open_program(const struct broker *broker, const char *path)
 {
-    const int fd = elf_search_covers(path, broker->symfs) ? plain_file_open(path, NULL) : -1;
+    const int fd = elf_search_covers(path, broker->symfs) ? plain_file_open(path, nullptr) : -1;
     char magic[SELFMAG];
 
     if (fd < 0 || (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0))

@@ -252,5 +252,5 @@ const char *budget_take_news(struct budget *budget)
             return news[kind];
         }
     }
-    return NULL;
+    return nullptr;
 }

@@ -69,7 +69,7 @@ static struct user_task user_task_of(const struct ring_context *context)
 void callers_find_user_leaf(struct code *code, const struct ring_context *context,
                             struct place *place)
 {
-    struct programs *programs = context->has_task ? code_programs(code, place) : NULL;
+    struct programs *programs = context->has_task ? code_programs(code, place) : nullptr;
     const struct user_task task = user_task_of(context);
 
     place->has_user_code = programs && programs_recall_leaf(programs, &task, place->ip,
@@ -191,12 +191,12 @@ static void append_cut(struct callers *callers, enum mode mode)
     const uint32_t cut = code_locate_cut(callers->code, mode);
 
     if (callers->count == 0 || callers->locations[callers->count - 1] != cut)
-        append(callers, &(struct place){0}, cut);
+        append(callers, &(struct place){}, cut);
 }
 
 static const struct ring_stack *stack_of(const struct ring_stacks *stacks, unsigned int kind)
 {
-    return stacks->present & 1U << kind ? &stacks->stacks[kind] : NULL;
+    return stacks->present & 1U << kind ? &stacks->stacks[kind] : nullptr;
 }
 
 static struct stack_bytes bytes_of(const struct ring_stack *stack)
@@ -253,7 +253,7 @@ static void walk_user(struct callers *callers, const struct place *leaf,
     else
         find_user_code(callers, place);
     callers->programs_version = callers->programs ? programs_version(callers->programs) : 0;
-    walk(callers, &registers, stack, NULL, find_user_rule);
+    walk(callers, &registers, stack, nullptr, find_user_rule);
 }
 
 /*
@@ -298,7 +298,7 @@ static void walk_all(struct callers *callers, const struct place *leaf,
     if (xen) {
         struct unwind_registers registers = registers_of(xen);
 
-        walk(callers, &registers, xen, NULL, find_xen_rule);
+        walk(callers, &registers, xen, nullptr, find_xen_rule);
     } else if (leaf->mode == callers->place.mode) {
         append(callers, leaf, code_locate(callers->code, leaf));
         append_cut(callers, leaf->mode);
@@ -336,7 +336,7 @@ static uint32_t frame_id(struct callers *callers, uint32_t location_id, uint32_t
 
     if (id != ID_UNKNOWN || !budget_has_room(guest->budget))
         return id;
-    budget_charge_definition(guest->budget, NULL, NULL);
+    budget_charge_definition(guest->budget, nullptr, nullptr);
     return *u64map_cache_slot(&guest->frames, key, MAX_CACHED_FRAMES) =
                writer_add_frame(callers->writer, &(struct frame){location_id, caller_id});
 }

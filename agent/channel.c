@@ -12,7 +12,7 @@ struct reply {
     struct msghdr header;
     struct iovec vector;
     char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
 static void reply_init(struct reply *reply, bool with_fd)
@@ -20,7 +20,7 @@ static void reply_init(struct reply *reply, bool with_fd)
     *reply = (struct reply){
         .header = {.msg_iov = &reply->vector,
                    .msg_iovlen = 1,
-                   .msg_control = with_fd ? reply->control : NULL,
+                   .msg_control = with_fd ? reply->control : nullptr,
                    .msg_controllen = with_fd ? sizeof(reply->control) : 0},
         .vector = {&reply->byte, 1},
     };
@@ -28,7 +28,7 @@ static void reply_init(struct reply *reply, bool with_fd)
 
 bool channel_open(struct channel *broker, struct channel *worker, GError **error)
 {
-    void *shared = mmap(NULL, sizeof(*broker->shared), PROT_READ | PROT_WRITE,
+    void *shared = mmap(nullptr, sizeof(*broker->shared), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int fds[2];
 
@@ -63,7 +63,7 @@ const struct answer *channel_ask(struct channel *channel, const struct errand *e
 {
     struct reply reply;
 
-    reply_init(&reply, fd != NULL);
+    reply_init(&reply, fd != nullptr);
     wait_for_turn(channel);
     if (TEMP_FAILURE_RETRY(write(channel->fd, errand, sizeof(*errand))) < 0 ||
         TEMP_FAILURE_RETRY(recvmsg(channel->fd, &reply.header, 0)) <= 0)
@@ -91,7 +91,7 @@ void channel_tell(struct channel *channel, enum errand_kind kind, const char *te
     struct errand errand = {.kind = kind};
 
     g_strlcpy(errand.text, text ? text : "", sizeof(errand.text));
-    channel_ask(channel, &errand, NULL);
+    channel_ask(channel, &errand, nullptr);
     channel_release(channel);
 }
 

@@ -64,7 +64,7 @@ struct channel {
         volatile struct worker_totals totals;
         volatile uint64_t stop_ns; /* Xen time at which the broker stopped the sampler, or 0. */
         struct answer answer;
-    } * shared;
+    } *shared;
 };
 
 /* Makes both ends, before the fork. */

@@ -81,7 +81,7 @@ static uint32_t symbol_id(struct code *code, const struct code_name *name, struc
     if (*id == ID_UNKNOWN) {
         *id = writer_add_symbol(
             code->writer, &(struct symbol){.name = name->symbol, .offset = name->symbol_offset});
-        charge(payer, name->symbol, NULL);
+        charge(payer, name->symbol, nullptr);
     }
     return *id;
 }
@@ -96,10 +96,10 @@ struct linux_kernel *code_kernel(struct code *code, const struct place *place)
     struct guest_code *guest = place->guest;
 
     if (!is_in_known_kernel(place))
-        return NULL;
+        return nullptr;
     if (guest->modules_round != code->round) {
         if (!budget_begin_work(guest->budget))
-            return NULL;
+            return nullptr;
         guest->modules_round = code->round;
         if (linux_kernel_refresh_modules(guest->kernel))
             u64map_clear(&guest->module_locations);
@@ -113,12 +113,12 @@ struct programs *code_programs(struct code *code, const struct place *place)
     struct guest_code *guest = place->guest;
 
     if (!is_in_known_kernel(place))
-        return NULL;
+        return nullptr;
     if (!guest->programs)
         guest->programs = programs_new(guest->kernel, code->symfs, code->with_stacks);
     if (guest->programs_round != code->round) {
         if (!budget_begin_work(guest->budget))
-            return NULL;
+            return nullptr;
         guest->programs_round = code->round;
         programs_begin_round(guest->programs);
         if (programs_lack_memory(guest->programs))
@@ -154,7 +154,7 @@ static struct location describe(struct code *code, const struct place *place, st
         location.offset = name.offset;
         location.symbol_id = name.symbol ? symbol_id(code, &name, payer) : ID_UNKNOWN;
     }
-    charge(payer, NULL, NULL);
+    charge(payer, nullptr, nullptr);
     return location;
 }
 
@@ -209,7 +209,7 @@ static uint32_t nameless_location(struct code *code, const struct place *place)
         return id;
     if (!budget_has_room(place->guest->budget))
         return bare_location(code, place->mode);
-    charge(place->guest->budget, NULL, NULL);
+    charge(place->guest->budget, nullptr, nullptr);
     return *u64map_cache_slot(cache, place->ip, BUDGET_CACHED_IDS) = writer_add_location(
                code->writer, &(struct location){.ip = place->ip, .mode = place->mode});
 }
@@ -234,7 +234,7 @@ uint32_t code_locate(struct code *code, const struct place *place)
     if (id != ID_UNKNOWN)
         return id;
 
-    struct budget *payer = is_in_xen(place) ? NULL : place->guest->budget;
+    struct budget *payer = is_in_xen(place) ? nullptr : place->guest->budget;
 
     if (payer && !(budget_has_room(payer) && budget_begin_work(payer)))
         return nameless_location(code, place);
@@ -251,10 +251,10 @@ uint32_t code_locate_cut(struct code *code, enum mode mode)
 {
     if (code->cuts[mode] == ID_UNKNOWN)
         code->cuts[mode] = writer_add_location(
-            code->writer,
-            &(struct location){.mode = mode,
-                               .symbol_id = symbol_id(
-                                   code, &(struct code_name){.symbol = STACK_CUT_SYMBOL}, NULL)});
+            code->writer, &(struct location){
+                              .mode = mode,
+                              .symbol_id = symbol_id(
+                                  code, &(struct code_name){.symbol = STACK_CUT_SYMBOL}, nullptr)});
     return code->cuts[mode];
 }
 

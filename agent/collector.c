@@ -38,7 +38,7 @@ struct collector *collector_new(struct sampler *sampler, const struct attributio
         .sampler = sampler,
         .writer = setup->writer,
         .attribution = attribution_new(setup),
-        .stacks = setup->xen_frames ? g_new0(struct ring_stacks, 1) : NULL,
+        .stacks = setup->xen_frames ? g_new0(struct ring_stacks, 1) : nullptr,
         .event_count = event_count,
         .accounts = g_new0(struct account, account_count),
         .tallies = g_new0(struct tally, account_count),
@@ -54,7 +54,7 @@ void collector_begin_file(struct collector *collector, const struct attribution_
     attribution_free(collector->attribution);
     collector->attribution = attribution_new(setup);
     collector->writer = setup->writer;
-    collector->totals = (struct collector_totals){0};
+    collector->totals = (struct collector_totals){};
     if (collector->is_behind)
         attribution_begin_round(collector->attribution);
 }

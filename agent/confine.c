@@ -102,9 +102,10 @@ bool confine_process(pid_t parent, int privcmd_fd, GError **error)
 
     /* If dom0 runs out of memory, the profiler should be the first to go. */
     g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0,
-                             NULL);
+                             nullptr);
 
-    if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
+    if (geteuid() == 0 &&
+        (setgroups(0, nullptr) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
         return failure(error, "cannot give up root's privileges: %s", g_strerror(errno));
 
     /* A change of user resets both. */

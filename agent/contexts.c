@@ -44,12 +44,12 @@ static bool find_cgroup_path(struct guest *guest, const struct ring_context *con
     const uint64_t key = secret_hash(cgroup, sizeof(*cgroup), 0);
     GHashTable **paths = &guest->contexts.cgroups;
 
-    *path = NULL;
+    *path = nullptr;
     if (!cgroup->va || !guest->code.kernel || context->entry_va != guest->code.entry_va)
         return true;
     if (!*paths)
         *paths = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
-    if (g_hash_table_lookup_extended(*paths, &key, NULL, path))
+    if (g_hash_table_lookup_extended(*paths, &key, nullptr, path))
         return true;
     if (!budget_begin_work(guest->code.budget))
         return false;
@@ -123,7 +123,7 @@ uint32_t contexts_find(struct contexts *contexts, struct guest *guest,
     const struct context defined = {
         .domain_id = guest->id, .vcpu = context->vcpu, .task_id = parts[0], .reason = name};
 
-    budget_charge_definition(guest->code.budget, name, NULL);
+    budget_charge_definition(guest->code.budget, name, nullptr);
     return *u64map_cache_slot(&guest->contexts.ids, key, MAX_CACHED_CONTEXTS) =
                writer_add_context(contexts->writer, &defined);
 }

@@ -40,12 +40,12 @@ struct control *control_open(const struct xen *xen, GError **error)
     if (xencall5(xen->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_get_version, 0, 0, 0, 0) < 0) {
         (void)failure(error, "this Xen has no hypfs, through which the sampler is driven; boot a "
                              "Xen built with CONFIG_HYPFS, such as Debian's");
-        return NULL;
+        return nullptr;
     }
     buffer = xencall_alloc_buffer(xen->call, sizeof(*buffer));
     if (!buffer) {
         (void)failure(error, "cannot allocate a hypercall buffer: %s", g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     g_strlcpy(buffer->path, DOMPROF_CONTROL_PATH, sizeof(buffer->path));
 
@@ -64,7 +64,7 @@ struct control *control_open_limited(const struct xen *xen, struct channel *brok
         .limited = limited_call_prepare(xen, error),
     };
 
-    return control.limited ? g_memdup2(&control, sizeof(control)) : NULL;
+    return control.limited ? g_memdup2(&control, sizeof(control)) : nullptr;
 }
 
 void control_close(struct control *control)
@@ -91,7 +91,7 @@ static int ask_broker(struct channel *broker, struct domprof_request *request, v
                       size_t data_size)
 {
     const struct errand errand = {.kind = ERRAND_CONTROL, .number = data_size, .request = *request};
-    const struct answer *answer = channel_ask(broker, &errand, NULL);
+    const struct answer *answer = channel_ask(broker, &errand, nullptr);
     const int result = answer->result;
 
     if (result == 0)
@@ -126,7 +126,7 @@ static int call_sampler(struct control *control, struct domprof_request *request
 static int admit(struct channel *broker, const struct domprof_domain *domain)
 {
     return ask_broker(broker, &(struct domprof_request){.op = DOMPROF_OP_ADMIT, .u.admit = *domain},
-                      NULL, 0);
+                      nullptr, 0);
 }
 
 int control_call(struct control *control, struct domprof_request *request, void *data,
@@ -148,5 +148,5 @@ int control_call(struct control *control, struct domprof_request *request, void 
 
 int control_command(struct control *control, uint32_t op)
 {
-    return control_call(control, &(struct domprof_request){.op = op}, NULL, 0);
+    return control_call(control, &(struct domprof_request){.op = op}, nullptr, 0);
 }

@@ -16,8 +16,8 @@
 
 G_GNUC_PRINTF(2, 3) static void say(const char *verdict, const char *format, ...)
 {
-    g_autofree char *text = NULL;
-    g_autofree char *printable = NULL;
+    g_autofree char *text = nullptr;
+    g_autofree char *printable = nullptr;
     va_list arguments;
 
     va_start(arguments, format);
@@ -30,7 +30,7 @@ G_GNUC_PRINTF(2, 3) static void say(const char *verdict, const char *format, ...
 /* Says `good`, or else the problem, which it clears. */
 static bool judge(GError **problem, const char *good)
 {
-    const bool ok = *problem == NULL;
+    const bool ok = *problem == nullptr;
 
     say(ok ? "ok" : "MISSING", "%s", ok ? good : (*problem)->message);
     g_clear_error(problem);
@@ -39,7 +39,7 @@ static bool judge(GError **problem, const char *good)
 
 static bool check_payload(const struct xen *xen)
 {
-    GError *problem = NULL;
+    GError *problem = nullptr;
     bool ok;
 
     livepatch_check_support(xen, &problem);
@@ -52,7 +52,7 @@ static bool has_leftovers(const struct xen *xen, struct control *control)
 {
     struct domprof_request request = {.op = DOMPROF_OP_STATUS};
 
-    control_call(control, &request, NULL, 0);
+    control_call(control, &request, nullptr, 0);
     return request.u.status.has_session || livepatch_is_present(xen);
 }
 
@@ -74,7 +74,7 @@ static void note_other_agents(const struct xen *xen, struct control *control)
 
 static bool check_sampler(const struct xen *xen)
 {
-    GError *problem = NULL;
+    GError *problem = nullptr;
     g_autoptr(Control) control = control_open(xen, &problem);
 
     if (!judge(&problem, "Xen has hypfs, the control channel"))
@@ -108,7 +108,7 @@ static void describe_host(const struct xen *xen)
 {
     const struct processor *processor = &xen->processor;
     g_autoptr(GArray) domains = xen_list_domains(xen);
-    xc_physinfo_t machine = {0};
+    xc_physinfo_t machine = {};
 
     xc_physinfo(xen->ctrl, &machine);
     say("ok", "root in dom0 of Xen %s, build %s", xen->version, xen->build_id);
@@ -130,15 +130,15 @@ static void list_events(const struct processor *processor)
                                             "ibs_op/l3missonly/",
                                             "ibs_op/ldlat=128/",
                                             "ibs_fetch/fetchlat=128/"};
-    g_autoptr(GString) usable = g_string_new(NULL);
-    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) usable = g_string_new(nullptr);
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 
     for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
         g_autofree char *spelling = g_strdup(spellings[i]);
-        g_autoptr(GError) lack = NULL;
-        struct events events = {0};
+        g_autoptr(GError) lack = nullptr;
+        struct events events = {};
 
-        if (events_parse(&events, (char *[]){spelling, NULL}, NULL, NULL, &lack) &&
+        if (events_parse(&events, (char *[]){spelling, nullptr}, nullptr, nullptr, &lack) &&
             events_check(&events, processor, &lack))
             g_string_append_printf(usable, " %s", spelling);
         else if (!strchr(spelling, '/') && g_hash_table_add(told, g_strdup(lack->message)))
@@ -155,14 +155,15 @@ bool doctor_run(int argc, const char **argv, GError **error)
     int with_self_test = 0, only_clean = 0;
     const struct poptOption options[] = {
         {"self-test", 0, POPT_ARG_NONE, &with_self_test, 0,
-         "also record known workloads for a minute, and check the reports", NULL},
+         "also record known workloads for a minute, and check the reports", nullptr},
         {"clean", 0, POPT_ARG_NONE, &only_clean, 0,
-         "remove from Xen what a dead `domprof record` left", NULL},
+         "remove from Xen what a dead `domprof record` left", nullptr},
         POPT_TABLEEND,
     };
-    g_autoptr(Xen) xen = NULL;
+    g_autoptr(Xen) xen = nullptr;
 
-    if (!command_parse_options(argc, argv, options, NULL, NULL, error) || !(xen = xen_open(error)))
+    if (!command_parse_options(argc, argv, options, nullptr, nullptr, error) ||
+        !(xen = xen_open(error)))
         return false;
 
     if (only_clean && !clean(xen, error))

@@ -9,7 +9,7 @@
 
 bool ending_init(struct ending *ending, char *const *command, GError **error)
 {
-    g_autofree char *program = command[0] ? g_find_program_in_path(command[0]) : NULL;
+    g_autofree char *program = command[0] ? g_find_program_in_path(command[0]) : nullptr;
     struct sigaction hangup;
     sigset_t signals, blocked;
 
@@ -23,7 +23,7 @@ bool ending_init(struct ending *ending, char *const *command, GError **error)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+    if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
         sigaddset(&signals, SIGHUP);
 
     /* With these two blocked, a write fails and the error is handled. */
@@ -48,7 +48,7 @@ bool ending_start(struct ending *ending, int64_t duration_us, char *const *comma
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &ending->original_mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    result = posix_spawnp(&ending->child, command[0], NULL, &attributes, command, environ);
+    result = posix_spawnp(&ending->child, command[0], nullptr, &attributes, command, environ);
     posix_spawnattr_destroy(&attributes);
     return result == 0 || failure(error, "cannot run '%s': %s", command[0], g_strerror(result));
 }

@@ -51,7 +51,7 @@ struct rate {
 bool parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
                   const char *unit, uint64_t *value, GError **error)
 {
-    return g_ascii_string_to_unsigned(text, 10, least, most, value, NULL) ||
+    return g_ascii_string_to_unsigned(text, 10, least, most, value, nullptr) ||
            misuse(error, "%s takes a whole number of %s from %" PRIu64 " to %" PRIu64 ", not '%s'",
                   option, unit, least, most, text);
 }
@@ -71,7 +71,7 @@ static bool parse_name(const char *name, struct domprof_event *config, struct ev
     }
 
     if (name[0] != 'r' ||
-        !g_ascii_string_to_unsigned(name + 1, 16, 0, UINT64_MAX, &config->selector, NULL))
+        !g_ascii_string_to_unsigned(name + 1, 16, 0, UINT64_MAX, &config->selector, nullptr))
         return misuse(error,
                       "there is no event '%s'; use timer, ibs_op, ibs_fetch, cycles, "
                       "instructions, or r and a counter's event in hex",
@@ -99,7 +99,7 @@ static bool parse_latency(const char *key, const char *text, uint32_t most_cycle
     uint64_t cycles;
 
     if (!g_ascii_string_to_unsigned(text, 10, DOMPROF_LATENCY_STEP_CYCLES, most_cycles, &cycles,
-                                    NULL) ||
+                                    nullptr) ||
         cycles % DOMPROF_LATENCY_STEP_CYCLES != 0)
         return misuse(error, "%s takes a multiple of %u cycles up to %u, not '%s'", key,
                       DOMPROF_LATENCY_STEP_CYCLES, most_cycles, text);
@@ -169,7 +169,7 @@ static bool parse_rate(struct rate rate, const char *event_name, struct domprof_
 /* The options that are not the default, in one spelling; or NULL. */
 static const char *describe_options(const struct domprof_event *config)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
 
     if (config->flags & DOMPROF_EVENT_COUNT_OPS)
         g_string_append(text, ",cnt_ctl=1");
@@ -183,7 +183,7 @@ static const char *describe_options(const struct domprof_event *config)
                                config->latency_cycles);
     if (config->rate_hz)
         g_string_append_printf(text, ",freq=%u", config->rate_hz);
-    return text->len > 0 ? g_intern_string(text->str + 1) : NULL;
+    return text->len > 0 ? g_intern_string(text->str + 1) : nullptr;
 }
 
 /* NAME or NAME/TERM,.../ */
@@ -193,8 +193,8 @@ static bool add_event(struct events *events, const char *spelling, struct rate r
     g_auto(GStrv) parts = g_strsplit(lower, "/", -1);
     const unsigned int part_count = g_strv_length(parts);
     g_auto(GStrv) terms = g_strsplit(part_count > 1 ? parts[1] : "", ",", -1);
-    struct domprof_event config = {0};
-    struct event described = {0};
+    struct domprof_event config = {};
+    struct event described = {};
 
     if (part_count != 1 && (part_count != 3 || parts[2][0] != '\0'))
         return misuse(error, "'%s' is not an event; write NAME or NAME/OPTION=VALUE,.../",

@@ -116,7 +116,7 @@ static bool set_recipe(struct guests *guests, const struct guest *guest,
 
     if (recipe)
         request.u.set_recipe.recipe = *recipe;
-    return control_call(guests->control, &request, NULL, 0) == 0;
+    return control_call(guests->control, &request, nullptr, 0) == 0;
 }
 
 static void begin_lesson(struct guests *guests, struct guest *guest)
@@ -140,7 +140,8 @@ static void end_lesson(struct guests *guests, struct lesson *lesson)
         guest_code_set_kernel(&guest->code, guests->code, lesson->kernel);
     }
     g_free(guest->problem);
-    guest->problem = lesson->error && !guest->has_recipe ? g_strdup(lesson->error->message) : NULL;
+    guest->problem =
+        lesson->error && !guest->has_recipe ? g_strdup(lesson->error->message) : nullptr;
     g_clear_error(&lesson->error);
 
     /* Ever slower, even after success, so that no guest can keep the agent busy. */
@@ -168,7 +169,7 @@ static void tell_budget_news(const struct guest *guest)
 
 static void tell_problem(struct guest *guest)
 {
-    g_autofree char *message = NULL;
+    g_autofree char *message = nullptr;
 
     tell_budget_news(guest);
     if (!guest->was_sampled || guest->window.domain.domid == DOMID_IDLE || guest->has_recipe)
@@ -199,8 +200,8 @@ static void retire_gone_guests(struct guests *guests)
             continue;
         tell_problem(guest);
         if (guests->newest[domid] == guest) {
-            set_recipe(guests, guest, NULL);
-            guests->newest[domid] = NULL;
+            set_recipe(guests, guest, nullptr);
+            guests->newest[domid] = nullptr;
         }
         g_ptr_array_remove_index_fast(guests->all, i);
     }
@@ -306,7 +307,7 @@ static void note_times(struct guests *guests, struct guest *guest, uint64_t xen_
     struct domprof_request request = {.op = DOMPROF_OP_DOMAIN_TIMES,
                                       .u.domain_times.domain = guest->window.domain};
 
-    if (control_call(guests->control, &request, NULL, 0) != 0)
+    if (control_call(guests->control, &request, nullptr, 0) != 0)
         return;
 
     struct domain_time time = {

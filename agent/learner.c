@@ -22,7 +22,7 @@ static void learn(void *lesson_pointer, void *learner_pointer)
     g_async_queue_push(learner->finished, lesson);
 }
 
-static int compare_claims(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static int compare_claims(const void *left, const void *right, void *)
 {
     const struct lesson *a = left;
     const struct lesson *b = right;
@@ -35,8 +35,8 @@ struct learner *learner_new(void)
     struct learner *learner = g_new0(struct learner, 1);
 
     learner->finished = g_async_queue_new();
-    learner->pool = g_thread_pool_new(learn, learner, 1, true, NULL);
-    g_thread_pool_set_sort_function(learner->pool, compare_claims, NULL);
+    learner->pool = g_thread_pool_new(learn, learner, 1, true, nullptr);
+    g_thread_pool_set_sort_function(learner->pool, compare_claims, nullptr);
     return learner;
 }
 
@@ -53,7 +53,7 @@ void learner_free(struct learner *learner)
 void learner_submit(struct learner *learner, struct lesson *lesson)
 {
     learner->uncollected++;
-    g_thread_pool_push(learner->pool, lesson, NULL);
+    g_thread_pool_push(learner->pool, lesson, nullptr);
 }
 
 struct lesson *learner_collect(struct learner *learner, int64_t timeout_us)
@@ -61,7 +61,7 @@ struct lesson *learner_collect(struct learner *learner, int64_t timeout_us)
     struct lesson *lesson;
 
     if (learner->uncollected == 0)
-        return NULL;
+        return nullptr;
     lesson = g_async_queue_timeout_pop(learner->finished, MAX(timeout_us, 0));
     if (lesson)
         learner->uncollected--;

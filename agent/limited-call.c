@@ -46,7 +46,7 @@ void *limited_call_prepare(const struct xen *xen, GError **error)
 
     if (fd >= 0)
         close(fd);
-    return ok ? buffer : NULL;
+    return ok ? buffer : nullptr;
 }
 
 int limited_call_make(int fd)

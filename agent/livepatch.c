@@ -43,7 +43,7 @@ char *livepatch_find_payload(const struct xen *xen, GError **error)
                   "no sampler has been built for the running Xen %s (there is no %s); "
                   "run `domprof-build-payload`",
                   xen->version, path);
-    return NULL;
+    return nullptr;
 }
 
 bool livepatch_is_present(const struct xen *xen)
@@ -102,8 +102,8 @@ static int upload(const struct xen *xen, char *payload, size_t size)
 
 bool livepatch_load(const struct xen *xen, const char *payload_path, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    g_autofree char *payload = NULL;
+    g_autoptr(GError) cause = nullptr;
+    g_autofree char *payload = nullptr;
     size_t size;
     int result;
 
@@ -120,7 +120,7 @@ bool livepatch_load(const struct xen *xen, const char *payload_path, GError **er
                          LIVEPATCH_ACTION_APPLY_NODEPS);
     if (result == 0)
         return true;
-    livepatch_unload(xen, NULL);
+    livepatch_unload(xen, nullptr);
     return failure(error, "Xen could not apply the sampler: %s (`xl dmesg` says more); try again",
                    g_strerror(result));
 }

@@ -98,7 +98,7 @@ bool lock_is_taken(pid_t *holder, bool *gives_way)
 
 void lock_publish_file(const char *path)
 {
-    g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
+    g_autofree char *absolute = path ? g_canonicalize_filename(path, nullptr) : nullptr;
 
     unlink(RUN_CURRENT_PATH ".new");
     if (!absolute || symlink(absolute, RUN_CURRENT_PATH ".new") != 0 ||

@@ -34,7 +34,7 @@ static bool parse_ring_size(struct record_options *options, const char *text, GE
         !parse_number(stacks ? "with -g, -m" : "-m", text, stacks ? LEAST_STACKS_RING_KIB : 1,
                       (uint64_t)DOMPROF_MAX_RING_PAGES * PAGE_KIB, "KiB", &kib, error))
         return false;
-    options->ring_size_is_chosen = text != NULL;
+    options->ring_size_is_chosen = text != nullptr;
     options->ring_pages = 1;
     while ((uint64_t)options->ring_pages * PAGE_KIB < kib)
         options->ring_pages *= 2;
@@ -79,8 +79,8 @@ static bool parse_cost(struct record_options *options, const char *text, GError 
 /* Each use of an option may be a list. */
 static char **split_lists(char **uses)
 {
-    g_autofree char *joined = uses ? g_strjoinv(",", uses) : NULL;
-    char **items = joined ? g_strsplit(joined, ",", -1) : NULL;
+    g_autofree char *joined = uses ? g_strjoinv(",", uses) : nullptr;
+    char **items = joined ? g_strsplit(joined, ",", -1) : nullptr;
 
     for (char **item = items; item && *item; item++)
         g_strstrip(*item);
@@ -90,18 +90,18 @@ static char **split_lists(char **uses)
 bool record_options_parse(struct record_options *options, int argc, const char **argv,
                           GError **error)
 {
-    g_auto(GStrv) event_lists = NULL;
-    g_auto(GStrv) domain_lists = NULL;
-    g_autofree char *frequency = NULL;
-    g_autofree char *period = NULL;
-    g_autofree char *ring_size = NULL;
-    g_autofree char *duration = NULL;
-    g_autofree char *stack_size = NULL;
-    g_autofree char *max_cost = NULL;
-    g_auto(GStrv) switch_lists = NULL;
-    g_autofree char *max_files = NULL;
-    g_autofree char *keep_size = NULL;
-    g_autofree char *keep_age = NULL;
+    g_auto(GStrv) event_lists = nullptr;
+    g_auto(GStrv) domain_lists = nullptr;
+    g_autofree char *frequency = nullptr;
+    g_autofree char *period = nullptr;
+    g_autofree char *ring_size = nullptr;
+    g_autofree char *duration = nullptr;
+    g_autofree char *stack_size = nullptr;
+    g_autofree char *max_cost = nullptr;
+    g_auto(GStrv) switch_lists = nullptr;
+    g_autofree char *max_files = nullptr;
+    g_autofree char *keep_size = nullptr;
+    g_autofree char *keep_age = nullptr;
     int stacks = 0, all_cpus = 0;
     const struct poptOption table[] = {
         {"event", 'e', POPT_ARG_ARGV, &event_lists, 0,
@@ -121,8 +121,8 @@ bool record_options_parse(struct record_options *options, int argc, const char *
         {"duration", 0, POPT_ARG_STRING, &duration, 0, "stop after this long", "SECONDS"},
         {"output", 'o', POPT_ARG_STRING, &options->output, 0,
          "the recording (default: " RECORDING_DEFAULT_PATH ")", "FILE"},
-        {"quiet", 'q', POPT_ARG_NONE, &options->quiet, 0, "show no progress", NULL},
-        {NULL, 'g', POPT_ARG_NONE, &stacks, 0, "record call stacks", NULL},
+        {"quiet", 'q', POPT_ARG_NONE, &options->quiet, 0, "show no progress", nullptr},
+        {nullptr, 'g', POPT_ARG_NONE, &stacks, 0, "record call stacks", nullptr},
         {"stack-size", 0, POPT_ARG_STRING, &stack_size, 0,
          "as -g, with this much of a user's stack (default: 8)", "KIB"},
         {"symfs", 0, POPT_ARG_STRING, &options->symfs, 0,
@@ -135,9 +135,9 @@ bool record_options_parse(struct record_options *options, int argc, const char *
          "delete the oldest files beyond this size in all", "SIZE"},
         {"keep-age", 0, POPT_ARG_STRING, &keep_age, 0, "delete files that are older", "TIME"},
         {"always-on", 0, POPT_ARG_NONE, &options->always_on, 0,
-         "step aside for live patches and other recordings, and come back", NULL},
+         "step aside for live patches and other recordings, and come back", nullptr},
         /* From perf's habit: it is what happens anyway. */
-        {"all-cpus", 'a', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &all_cpus, 0, NULL, NULL},
+        {"all-cpus", 'a', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &all_cpus, 0, nullptr, nullptr},
         POPT_TABLEEND,
     };
 
@@ -189,9 +189,10 @@ static bool add_cpu_range(const char *range, const struct xen *xen, bool *cpus, 
     g_auto(GStrv) ends = g_strsplit(range, "-", 2);
     uint64_t first, last;
 
-    if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 0, xen->cpu_count - 1, &first, NULL) ||
+    if (!ends[0] ||
+        !g_ascii_string_to_unsigned(ends[0], 10, 0, xen->cpu_count - 1, &first, nullptr) ||
         !g_ascii_string_to_unsigned(ends[ends[1] ? 1 : 0], 10, first, xen->cpu_count - 1, &last,
-                                    NULL))
+                                    nullptr))
         return misuse(error, "-C takes CPUs of this host, which are 0-%u, not '%s'",
                       xen->cpu_count - 1, range);
     for (uint64_t cpu = first; cpu <= last; cpu++)
@@ -212,13 +213,13 @@ struct session_sizes record_options_sizes(const struct record_options *options, 
 bool record_options_cpus(const struct record_options *options, const struct xen *xen, bool **cpus,
                          GError **error)
 {
-    g_auto(GStrv) ranges = NULL;
+    g_auto(GStrv) ranges = nullptr;
 
     if (!options->cpu_list)
         return true;
 
     *cpus = g_new0(bool, xen->cpu_count);
-    ranges = split_lists((char *[]){options->cpu_list, NULL});
+    ranges = split_lists((char *[]){options->cpu_list, nullptr});
     if (!ranges[0])
         return add_cpu_range("", xen, *cpus, error);
     for (char **range = ranges; *range; range++)

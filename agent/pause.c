@@ -9,11 +9,12 @@
 
 static bool run_command(char **command, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     int status;
 
-    return (g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN,
-                         NULL, NULL, NULL, NULL, &status, &cause) &&
+    return (g_spawn_sync(nullptr, command, nullptr,
+                         G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN, nullptr, nullptr,
+                         nullptr, nullptr, &status, &cause) &&
             g_spawn_check_wait_status(status, &cause)) ||
            failure(error, "'%s' failed: %s", command[0], cause->message);
 }
@@ -21,9 +22,9 @@ static bool run_command(char **command, GError **error)
 bool pause_run(int argc, const char **argv, GError **error)
 {
     const struct poptOption options[] = {POPT_TABLEEND};
-    g_auto(GStrv) command = NULL;
-    g_autoptr(Xen) xen = NULL;
-    g_autoptr(Control) control = NULL;
+    g_auto(GStrv) command = nullptr;
+    g_autoptr(Xen) xen = nullptr;
+    g_autoptr(Control) control = nullptr;
     int lock_fd;
 
     if (!command_parse_options(argc, argv, options, "-- COMMAND...", &command, error))
@@ -37,7 +38,7 @@ bool pause_run(int argc, const char **argv, GError **error)
         return false;
 
     /* If it stays, it lies under another patch, where it is in nobody's way. */
-    sampler_clean(xen, control, NULL);
+    sampler_clean(xen, control, nullptr);
 
     const bool ok = run_command(command, error);
 

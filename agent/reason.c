@@ -28,7 +28,7 @@ static const char *const hypercalls[] = {
     "set_debugreg",
     "get_debugreg",
     "update_descriptor",
-    NULL,
+    nullptr,
     "memory_op",
     "multicall",
     "update_va_mapping",
@@ -72,13 +72,13 @@ static const char *const exceptions[] = {
     "invalid_opcode",
     "no_fpu",
     "double_fault",
-    NULL,
+    nullptr,
     "invalid_tss",
     "no_segment",
     "stack",
     "general_protection",
     "page_fault",
-    NULL,
+    nullptr,
     "x87",
     "alignment",
     "machine_check",
@@ -98,7 +98,7 @@ static const char *const exits[] = {
     "xsetbv",     "rdpru",
 };
 
-#define NAME_IN(names, index) ((index) < G_N_ELEMENTS(names) ? (names)[index] : NULL)
+#define NAME_IN(names, index) ((index) < G_N_ELEMENTS(names) ? (names)[index] : nullptr)
 
 static char *spell(const char *prefix, const char *name, uint32_t number)
 {
@@ -135,6 +135,6 @@ char *reason_name(uint32_t reason)
     case DOMPROF_REASON_SVM_EXIT:
         return name_exit(number);
     default:
-        return NULL;
+        return nullptr;
     }
 }

@@ -60,13 +60,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_clear)
 
 static GError **first_error(struct recorder *recorder)
 {
-    return recorder->error ? NULL : &recorder->error;
+    return recorder->error ? nullptr : &recorder->error;
 }
 
 static bool prepare(struct recorder *recorder, GError **error)
 {
     const struct record_options *options = recorder->options;
-    g_autofree bool *cpus = NULL;
+    g_autofree bool *cpus = nullptr;
 
     if (!(recorder->xen = xen_open(error)) ||
         !record_options_cpus(options, recorder->xen, &cpus, error) ||
@@ -277,12 +277,13 @@ static enum outcome take_once(const struct record_options *options, struct endin
 
     attend(&recorder);
     bury_worker(&recorder);
-    lock_publish_file(NULL);
+    lock_publish_file(nullptr);
 
     const bool was_removed = recorder.is_sampling && sampler_now_ns(recorder.sampler) == 0;
 
     /* Under another patch the sampler stays, and serves the next recording. */
-    sampler_unload(recorder.sampler, recorder.is_wanted_elsewhere ? NULL : first_error(&recorder));
+    sampler_unload(recorder.sampler,
+                   recorder.is_wanted_elsewhere ? nullptr : first_error(&recorder));
     ending_finish(ending, first_error(&recorder));
     if (recorder.error)
         g_propagate_error(error, recorder.error);
@@ -309,7 +310,7 @@ static bool await_turn(struct ending *ending, int64_t delay_us)
 static bool stay_on(const struct record_options *options, struct ending *ending, GError **error)
 {
     for (int64_t delay_us = 0; await_turn(ending, delay_us);) {
-        g_autoptr(GError) problem = NULL;
+        g_autoptr(GError) problem = nullptr;
         const enum outcome outcome = take_once(options, ending, &problem);
 
         if (outcome == ENDED && problem) {
@@ -325,7 +326,7 @@ static bool stay_on(const struct record_options *options, struct ending *ending,
 
 bool record_take(const struct record_options *options, struct ending *ending, GError **error)
 {
-    GError *problem = NULL;
+    GError *problem = nullptr;
 
     take_once(options, ending, &problem);
     if (problem)
@@ -335,7 +336,7 @@ bool record_take(const struct record_options *options, struct ending *ending, GE
 
 bool record_run(int argc, const char **argv, GError **error)
 {
-    struct record_options options = {0};
+    struct record_options options = {};
     struct ending ending;
     const bool ok = record_options_parse(&options, argc, argv, error) &&
                     ending_init(&ending, options.command, error) &&

@@ -36,7 +36,7 @@ static bool load(struct sampler *sampler, GError **error)
         return false;
 
     /* With the lock ours, a sampler in Xen is nobody's. Under another patch it stays and serves. */
-    sampler->loaded = !sampler_clean(xen, sampler->control, NULL) || !sampler->payload_path ||
+    sampler->loaded = !sampler_clean(xen, sampler->control, nullptr) || !sampler->payload_path ||
                       livepatch_load(xen, sampler->payload_path, error);
     return sampler->loaded;
 }
@@ -47,7 +47,7 @@ struct sampler *sampler_load(const struct xen *xen, GError **error)
 
     sampler->xen = xen;
     sampler->lock_fd = -1;
-    return load(sampler, error) ? g_steal_pointer(&sampler) : NULL;
+    return load(sampler, error) ? g_steal_pointer(&sampler) : nullptr;
 }
 
 bool sampler_unload(struct sampler *sampler, GError **error)
@@ -63,7 +63,7 @@ void sampler_free(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    sampler_unload(sampler, NULL);
+    sampler_unload(sampler, nullptr);
     control_close(sampler->control);
     if (sampler->lock_fd >= 0)
         close(sampler->lock_fd);
@@ -121,7 +121,7 @@ static bool add_ring(struct sampler *sampler, uint32_t cpu, bool is_optional, ui
         return explain_refusal(result, error);
 
     mapping = xenforeignmemory_map(sampler->xen->memory, DOMID_XEN, PROT_READ | PROT_WRITE,
-                                   page_count, frames, NULL);
+                                   page_count, frames, nullptr);
     if (!mapping)
         return failure(error, "cannot map the ring of CPU %u: %s", cpu, g_strerror(errno));
 
@@ -142,7 +142,7 @@ bool sampler_open_session(struct sampler *sampler, const struct events *events,
     int result;
 
     memcpy(request.u.open.events, events->configs, sizeof(events->configs));
-    result = control_call(sampler->control, &request, NULL, 0);
+    result = control_call(sampler->control, &request, nullptr, 0);
     if (result != 0)
         return explain_refusal(result, error);
 
@@ -194,7 +194,7 @@ GArray *sampler_memory_ranges(const struct sampler *sampler)
     struct domprof_request request = {.op = DOMPROF_OP_NODE_RANGE};
     const struct domprof_node_range *found = &request.u.node_range;
 
-    while (control_call(sampler->control, &request, NULL, 0) == 0) {
+    while (control_call(sampler->control, &request, nullptr, 0) == 0) {
         const struct memory_range range = {found->start_pa, found->end_pa, found->node};
 
         g_array_append_val(ranges, range);
@@ -206,6 +206,6 @@ uint64_t sampler_now_ns(const struct sampler *sampler)
 {
     struct domprof_request request = {.op = DOMPROF_OP_CLOCK};
 
-    control_call(sampler->control, &request, NULL, 0);
+    control_call(sampler->control, &request, nullptr, 0);
     return request.u.clock.now_ns;
 }

@@ -11,7 +11,7 @@ static bool item_matches(const char *item, const char *name, uint32_t domid, con
 
     if (name && strcmp(item, name) == 0)
         return true;
-    if (g_ascii_string_to_unsigned(item, 10, 0, DOMID_IDLE, &number, NULL))
+    if (g_ascii_string_to_unsigned(item, 10, 0, DOMID_IDLE, &number, nullptr))
         return number == domid;
     return domid != DOMID_IDLE && uuid_parse(item, parsed) == 0 && uuid_compare(parsed, uuid) == 0;
 }
@@ -29,9 +29,9 @@ bool selection_includes(char *const *selection, const char *name, uint32_t domid
 
 bool selection_check(char *const *selection, const struct xen *xen, GError **error)
 {
-    g_autoptr(GArray) domains = selection ? xen_list_domains(xen) : NULL;
+    g_autoptr(GArray) domains = selection ? xen_list_domains(xen) : nullptr;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) known = g_string_new(NULL);
+    g_autoptr(GString) known = g_string_new(nullptr);
 
     if (!domains)
         return true;

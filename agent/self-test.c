@@ -49,7 +49,7 @@ static bool judge_first_row(const struct check *check, const struct evidence *ev
                                    .filter = evidence->filter,
                                    .by = check->metric,
                                    .format = OUTPUT_JSON};
-    g_autoptr(View) view = NULL;
+    g_autoptr(View) view = nullptr;
 
     key_list_append(&request.keys, KEY_IP);
     view = view_build(evidence->recording, &request, error);
@@ -74,7 +74,7 @@ static bool judge_first_line(const struct check *check, const struct evidence *e
                              GError **error)
 {
     g_autoptr(Contention) contention =
-        contention_build(evidence->recording, 0, evidence->filter, NULL);
+        contention_build(evidence->recording, 0, evidence->filter, nullptr);
     const struct contended_line *line = (const struct contended_line *)contention->lines->data;
 
     if (contention->lines->len == 0)
@@ -94,8 +94,8 @@ static bool judge_first_line(const struct check *check, const struct evidence *e
 #define LOOP_BYTES 16
 
 static const struct check checks[] = {
-    {"timer", "timer", "3", WORKLOAD_BRANCH, VIEW_REPORT, judge_first_row, NULL, LOOP_BYTES},
-    {"counters", "cycles,instructions", "3", WORKLOAD_BRANCH, VIEW_REPORT, judge_first_row, NULL,
+    {"timer", "timer", "3", WORKLOAD_BRANCH, VIEW_REPORT, judge_first_row, nullptr, LOOP_BYTES},
+    {"counters", "cycles,instructions", "3", WORKLOAD_BRANCH, VIEW_REPORT, judge_first_row, nullptr,
      LOOP_BYTES},
     {"pointer chase", "ibs_op", "6", WORKLOAD_CHASE, VIEW_IBS_OP, judge_first_row, "lost_cycles",
      0},
@@ -103,8 +103,8 @@ static const struct check checks[] = {
      "br_misp", 0},
     {"code thrasher", "ibs_fetch", "6", WORKLOAD_ICACHE, VIEW_IBS_FETCH, judge_first_row, "latency",
      0},
-    {"false sharing", "ibs_op/cnt_ctl/", "6", WORKLOAD_SHARING, VIEW_IBS_OP, judge_first_line, NULL,
-     0},
+    {"false sharing", "ibs_op/cnt_ctl/", "6", WORKLOAD_SHARING, VIEW_IBS_OP, judge_first_line,
+     nullptr, 0},
 };
 
 static bool examine(const struct check *check, const char *path, struct evidence *evidence,
@@ -123,7 +123,7 @@ static bool examine(const struct check *check, const char *path, struct evidence
     evidence->recording = recording;
     evidence->filter = &filter;
     ok = filter_init(&filter, recording, &request, error) && check->judge(check, evidence, error);
-    evidence->filter = NULL;
+    evidence->filter = nullptr;
     filter_clear(&filter);
     return ok;
 }
@@ -139,10 +139,10 @@ static enum verdict run_check(const struct check *check, const struct processor 
 {
     const char *argv[] = {"record",       "-q",         "--domain", "0",  "--duration",
                           check->seconds, "--max-cost", "25",       "-e", check->events,
-                          "-o",           path,         NULL};
+                          "-o",           path,         nullptr};
     struct evidence evidence = {.finding = finding};
-    struct record_options options = {0};
-    g_autoptr(GError) error = NULL;
+    struct record_options options = {};
+    g_autoptr(GError) error = nullptr;
     enum verdict verdict = SKIPPED;
 
     if (check->workload == WORKLOAD_SHARING && g_get_num_processors() < 2) {
@@ -165,20 +165,20 @@ static enum verdict run_check(const struct check *check, const struct processor 
 bool self_test(const struct processor *processor, GError **error)
 {
     static const char *const words[] = {"passed", "FAILED", "skipped"};
-    g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "domprof-XXXXXX", NULL);
-    g_autofree char *path = NULL;
-    unsigned int counts[G_N_ELEMENTS(words)] = {0};
+    g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "domprof-XXXXXX", nullptr);
+    g_autofree char *path = nullptr;
+    unsigned int counts[G_N_ELEMENTS(words)] = {};
     struct ending ending;
 
-    if (!ending_init(&ending, (char *[]){NULL}, error))
+    if (!ending_init(&ending, (char *[]){nullptr}, error))
         return false;
     if (!g_mkdtemp(folder))
         return failure(error, "cannot make a folder in %s: %s; set TMPDIR", g_get_tmp_dir(),
                        g_strerror(errno));
-    path = g_build_filename(folder, "self-test.data", NULL);
+    path = g_build_filename(folder, "self-test.data", nullptr);
 
     for (size_t i = 0; i < G_N_ELEMENTS(checks) && !ending.signalled; i++) {
-        g_autoptr(GString) finding = g_string_new(NULL);
+        g_autoptr(GString) finding = g_string_new(nullptr);
 
         fflush(stdout);
         const enum verdict verdict = run_check(&checks[i], processor, path, &ending, finding);

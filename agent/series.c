@@ -18,13 +18,13 @@ struct unit {
 };
 
 static const struct unit time_units[] = {
-    {"s", 1e6}, {"m", 60e6}, {"min", 60e6}, {"h", 3600e6}, {"d", 86400e6}, {NULL, 0},
+    {"s", 1e6}, {"m", 60e6}, {"min", 60e6}, {"h", 3600e6}, {"d", 86400e6}, {nullptr, 0},
 };
 static const struct unit size_units[] = {
     {"B", 1},        {"K", 0x1p10},   {"M", 0x1p20},   {"G", 0x1p30},
     {"T", 0x1p40},   {"k", 0x1p10},   {"g", 0x1p30},   {"KB", 0x1p10},
     {"MB", 0x1p20},  {"GB", 0x1p30},  {"TB", 0x1p40},  {"KiB", 0x1p10},
-    {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {NULL, 0},
+    {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {nullptr, 0},
 };
 
 /* 0 unless the text is a number with one of the units, and comes to `least` or more. */
@@ -72,7 +72,7 @@ bool series_parse(struct series_limits *limits, const struct series_options *opt
         return misuse(error, "--keep-age takes a time such as 12h or 7d, not '%s'",
                       options->keep_age);
     if (options->max_files && !g_ascii_string_to_unsigned(options->max_files, 10, 1, G_MAXUINT32,
-                                                          &limits->kept_files, NULL))
+                                                          &limits->kept_files, nullptr))
         return misuse(error, "--switch-max-files takes a number from 1, not '%s'",
                       options->max_files);
 
@@ -106,14 +106,14 @@ static GPtrArray *list_series(const char *stem)
     const char *slash = strrchr(stem, '/');
     const char *base = slash ? slash + 1 : stem;
     g_autofree char *folder = g_path_get_dirname(stem);
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, nullptr);
     g_autoptr(GRegex) stamp =
-        g_regex_new(STAMP_PATTERN, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
+        g_regex_new(STAMP_PATTERN, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0, nullptr);
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
 
     for (const char *name; entries && (name = g_dir_read_name(entries));)
-        if (g_str_has_prefix(name, base) && g_regex_match(stamp, name + strlen(base), 0, NULL))
-            g_ptr_array_add(paths, g_strconcat(stem, name + strlen(base), NULL));
+        if (g_str_has_prefix(name, base) && g_regex_match(stamp, name + strlen(base), 0, nullptr))
+            g_ptr_array_add(paths, g_strconcat(stem, name + strlen(base), nullptr));
     g_ptr_array_sort(paths, newest_first);
     return paths;
 }

@@ -28,14 +28,14 @@ static gboolean have_equal_contents(const void *left, const void *right)
 struct symtab *shared_symbols_join(struct symtab *symbols)
 {
     if (!symbols)
-        return NULL;
+        return nullptr;
 
     const struct shared fresh = {symbols, symtab_hash(symbols, secret_hash), 0};
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
     if (!by_contents) {
         by_contents = g_hash_table_new(hash_contents, have_equal_contents);
-        by_pointer = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        by_pointer = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
     }
 
     struct shared *shared = g_hash_table_lookup(by_contents, &fresh);
@@ -53,8 +53,8 @@ struct symtab *shared_symbols_join(struct symtab *symbols)
 
 void shared_symbols_leave(struct symtab *symbols)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    struct shared *shared = by_pointer ? g_hash_table_lookup(by_pointer, symbols) : NULL;
+    [[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    struct shared *shared = by_pointer ? g_hash_table_lookup(by_pointer, symbols) : nullptr;
 
     if (shared && --shared->users > 0)
         return;

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 /* Of the lesson that this thread is giving; NULL outside one. */
-static _Thread_local uint32_t *requests_left;
+static thread_local uint32_t *requests_left;
 
 static int ask(const struct window *window, struct domprof_request *request, void *data,
                size_t data_size)
@@ -28,7 +28,7 @@ static int request_vcpu_state(const struct window *window, uint32_t vcpu,
         .op = DOMPROF_OP_VCPU_STATE,
         .u.vcpu_state = {.domain = window->domain, .vcpu = vcpu},
     };
-    const int result = ask(window, &request, NULL, 0);
+    const int result = ask(window, &request, nullptr, 0);
 
     *state = request.u.vcpu_state.state;
     return result;
@@ -100,12 +100,12 @@ void window_init(struct window *window, struct control *control,
 struct linux_kernel *window_learn(const struct window *window, GError **error)
 {
     uint32_t left = BUDGET_LESSON_REQUESTS;
-    struct linux_kernel *kernel = NULL;
+    struct linux_kernel *kernel = nullptr;
 
     requests_left = &left;
     if (window_check(window, error))
         kernel = linux_kernel_learn(&window->memory, error);
-    requests_left = NULL;
+    requests_left = nullptr;
 
     if (!kernel && left == 0) {
         g_clear_error(error);

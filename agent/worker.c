@@ -94,7 +94,7 @@ static bool prepare(struct worker *worker, const struct worker_setup *setup, GEr
     const struct record_options *options = worker->options;
     const int privcmd_fd = xencall_fd(worker->xen->call);
     const int kept[] = {STDERR_FILENO, privcmd_fd, worker->channel->fd, worker->stop_fd};
-    g_autofree bool *cpus = NULL;
+    g_autofree bool *cpus = nullptr;
 
     worker->xen->broker = worker->channel;
     worker->sampler->control = control_open_limited(worker->xen, worker->channel, error);
@@ -113,7 +113,7 @@ static bool prepare(struct worker *worker, const struct worker_setup *setup, GEr
 
     (void)g_get_host_name();
     plain_file_set_opener(open_through_broker, worker->channel);
-    channel_tell(worker->channel, ERRAND_CONFINED, NULL);
+    channel_tell(worker->channel, ERRAND_CONFINED, nullptr);
     return confine_process(setup->broker_pid, privcmd_fd, error);
 }
 
@@ -142,7 +142,7 @@ static bool open_file(struct worker *worker, GError **error)
     if (fd < 0)
         _exit(ERROR_FAILED);
     worker->writer = writer_start(fd, path, &host, events->described, events->count, error);
-    return worker->writer != NULL;
+    return worker->writer != nullptr;
 }
 
 static bool begin_file(struct worker *worker, GError **error)
@@ -165,7 +165,7 @@ static bool begin_file(struct worker *worker, GError **error)
         worker->collector = collector_new(worker->sampler, &setup, worker->options->events.count);
     worker->next_flush_us = worker->file_start.own_us + FLUSH_PERIOD_US;
     worker->next_times_us = worker->file_start.own_us + TIMES_PERIOD_US;
-    channel_tell(worker->channel, ERRAND_FILE_BEGUN, NULL);
+    channel_tell(worker->channel, ERRAND_FILE_BEGUN, nullptr);
     return true;
 }
 
@@ -207,7 +207,8 @@ static bool is_time_to_stop(const struct worker *worker, int64_t timeout_us)
     const struct timespec timeout = {.tv_sec = timeout_us / G_USEC_PER_SEC,
                                      .tv_nsec = timeout_us % G_USEC_PER_SEC * 1000};
 
-    return ppoll(&(struct pollfd){.fd = worker->stop_fd, .events = POLLIN}, 1, &timeout, NULL) > 0;
+    return ppoll(&(struct pollfd){.fd = worker->stop_fd, .events = POLLIN}, 1, &timeout, nullptr) >
+           0;
 }
 
 static bool end_file(struct worker *worker, const struct moment *end, GError **error)
@@ -218,7 +219,7 @@ static bool end_file(struct worker *worker, const struct moment *end, GError **e
     if (!writer_finish(worker->writer, &progress, error))
         return false;
     show_totals(worker);
-    channel_tell(worker->channel, ERRAND_FILE_ENDED, NULL);
+    channel_tell(worker->channel, ERRAND_FILE_ENDED, nullptr);
     return true;
 }
 
@@ -310,7 +311,7 @@ static bool stop(struct worker *worker, GError **error)
     end.cpu_ns = now(worker).cpu_ns;
     collector_settle(worker->collector, end.xen_ns);
     guests_finish(worker->guests);
-    return end_file(worker, &end, drained ? error : NULL) && drained;
+    return end_file(worker, &end, drained ? error : nullptr) && drained;
 }
 
 static bool record(struct worker *worker, GError **error)
@@ -326,7 +327,7 @@ static bool record(struct worker *worker, GError **error)
     /* The first failure is the one to tell. */
     const bool ran = run(worker, error);
 
-    return worker->writer && stop(worker, ran ? error : NULL) && ran;
+    return worker->writer && stop(worker, ran ? error : nullptr) && ran;
 }
 
 void worker_run(struct worker_setup *setup)
@@ -338,7 +339,7 @@ void worker_run(struct worker_setup *setup)
         .channel = &setup->channel,
         .stop_fd = setup->stop_fd,
     };
-    GError *error = NULL;
+    GError *error = nullptr;
 
     if (!prepare(&worker, setup, &error) || !record(&worker, &error))
         channel_tell(worker.channel, ERRAND_FAILED, error->message);

@@ -19,4 +19,4 @@ struct worker_setup {
 };
 
 /* Call it straight after the fork. */
-G_NORETURN void worker_run(struct worker_setup *setup);
+[[noreturn]] void worker_run(struct worker_setup *setup);

@@ -3,7 +3,6 @@
 
 #include <glib.h>
 #include <sched.h>
-#include <stdbool.h>
 
 #define LINE_BYTES 64U
 
@@ -11,7 +10,7 @@
 #define CHASE_LINES (1U << 21)
 
 struct line {
-    _Alignas(LINE_BYTES) struct line *next;
+    alignas(LINE_BYTES) struct line *next;
 };
 
 /* In assembly, so that each loop is as written and its culprit has a label. */
@@ -83,7 +82,7 @@ __asm__(".pushsection .text\n"
 #define STEPS 100000U
 
 static struct {
-    _Alignas(LINE_BYTES) uint64_t counters[LINE_BYTES / sizeof(uint64_t)];
+    alignas(LINE_BYTES) uint64_t counters[LINE_BYTES / sizeof(uint64_t)];
     int stopping;
     enum workload_kind kind;
     struct line *lines;
@@ -135,24 +134,24 @@ static void *work(void *second)
         else
             count_up(&running.counters[second ? 1 : 0], STEPS);
     }
-    return NULL;
+    return nullptr;
 }
 
 struct workload workload_start(enum workload_kind kind)
 {
     const struct workload workloads[WORKLOAD_KINDS] = {
-        {NULL, (uintptr_t)chase_load, (uintptr_t)chase_load + 1},
-        {NULL, (uintptr_t)random_branch, (uintptr_t)random_branch + 1},
-        {NULL, (uintptr_t)jumped_code, (uintptr_t)jumped_code_end},
-        {NULL, (uintptr_t)running.counters, (uintptr_t)running.counters + LINE_BYTES},
+        {nullptr, (uintptr_t)chase_load, (uintptr_t)chase_load + 1},
+        {nullptr, (uintptr_t)random_branch, (uintptr_t)random_branch + 1},
+        {nullptr, (uintptr_t)jumped_code, (uintptr_t)jumped_code_end},
+        {nullptr, (uintptr_t)running.counters, (uintptr_t)running.counters + LINE_BYTES},
     };
     struct workload workload = workloads[kind];
 
     workload.name = workload_name(kind);
     running.kind = kind;
     running.stopping = false;
-    running.lines = kind == WORKLOAD_CHASE ? link_lines() : NULL;
-    running.threads[0] = g_thread_new(workload.name, work, NULL);
+    running.lines = kind == WORKLOAD_CHASE ? link_lines() : nullptr;
+    running.threads[0] = g_thread_new(workload.name, work, nullptr);
     if (kind == WORKLOAD_SHARING)
         running.threads[1] = g_thread_new(workload.name, work, &running);
     return workload;

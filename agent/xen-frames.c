@@ -28,7 +28,7 @@ struct xen_frames {
 static struct unwind_rule assembly_rule(const char *symbol, uint64_t offset)
 {
     static const char *const leaves[] = {
-        "__x86_return_thunk", "clear_bhb_tsx", "clear_page_sse2", "copy_page_sse2", NULL,
+        "__x86_return_thunk", "clear_bhb_tsx", "clear_page_sse2", "copy_page_sse2", nullptr,
     };
 
     /* Only a retpoline is longer than a call, and it starts with one. */
@@ -80,9 +80,10 @@ static void read_symbols(struct xen_frames *frames)
         /* The sampler's imports have the value 0. */
         if (!name || symbol.st_value == 0)
             continue;
-        g_hash_table_insert(
-            frames->values, name,
-            g_hash_table_contains(frames->values, name) ? NULL : GSIZE_TO_POINTER(symbol.st_value));
+        g_hash_table_insert(frames->values, name,
+                            g_hash_table_contains(frames->values, name)
+                                ? nullptr
+                                : GSIZE_TO_POINTER(symbol.st_value));
         if (symbol.st_size > 0)
             symtab_add(frames->symbols, symbol.st_value, symbol.st_size, name);
     }
@@ -97,7 +98,7 @@ static uint64_t value_of(const struct xen_frames *frames, const char *symbol)
 static bool load(struct xen_frames *frames, const char *path, const char *build_id,
                  const char *way_out, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
 
     frames->file = elf_file_open(path, &cause);
     if (!frames->file)
@@ -127,7 +128,7 @@ static struct xen_frames *open_file(const char *path, const char *build_id, cons
     frames->values = g_hash_table_new(g_str_hash, g_str_equal);
     if (!load(frames, path, build_id, way_out, error)) {
         xen_frames_free(frames);
-        return NULL;
+        return nullptr;
     }
     return frames;
 }
@@ -141,7 +142,7 @@ struct xen_frames *xen_frames_open(const char *payload_path, GError **error)
     g_autoptr(ElfFile) payload = elf_file_open(payload_path, error);
 
     return payload ? open_file(path, payload->build_id, "run domprof-build-payload again", error)
-                   : NULL;
+                   : nullptr;
 }
 
 struct xen_frames *xen_frames_open_built_in(const char *folder, const char *xen_build_id,

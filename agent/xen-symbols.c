@@ -16,7 +16,7 @@ static int locate(const void *symbol_pointer, const void *va_pointer)
     return xen_va < symbol->symbol_va ? -1 : xen_va - symbol->symbol_va >= symbol->size;
 }
 
-static int compare(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+static int compare(const void *a, const void *b, void *)
 {
     const uint64_t a_va = ((const struct domprof_xen_symbol *)a)->symbol_va;
     const uint64_t b_va = ((const struct domprof_xen_symbol *)b)->symbol_va;
@@ -28,7 +28,7 @@ struct xen_symbols *xen_symbols_new(struct control *control)
 {
     struct xen_symbols *symbols = g_new(struct xen_symbols, 1);
 
-    *symbols = (struct xen_symbols){control, g_tree_new_full(compare, NULL, g_free, NULL)};
+    *symbols = (struct xen_symbols){control, g_tree_new_full(compare, nullptr, g_free, nullptr)};
     return symbols;
 }
 
@@ -45,8 +45,8 @@ static const struct domprof_xen_symbol *ask_xen(struct xen_symbols *symbols, uin
     struct domprof_request request = {.op = DOMPROF_OP_XEN_SYMBOL, .u.xen_symbol.xen_va = xen_va};
     struct domprof_xen_symbol *symbol;
 
-    if (control_call(symbols->control, &request, NULL, 0) != 0)
-        return NULL;
+    if (control_call(symbols->control, &request, nullptr, 0) != 0)
+        return nullptr;
     symbol = g_memdup2(&request.u.xen_symbol, sizeof(*symbol));
     g_tree_replace(symbols->known, symbol, symbol);
     return symbol;

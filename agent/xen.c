@@ -15,10 +15,8 @@
 #define DOMAINS_PER_CALL   256
 
 /* The libraries' own messages would only repeat ours. */
-static void discard_message(xentoollog_logger *logger G_GNUC_UNUSED,
-                            xentoollog_level level G_GNUC_UNUSED, int errno_value G_GNUC_UNUSED,
-                            const char *context G_GNUC_UNUSED, const char *format G_GNUC_UNUSED,
-                            va_list arguments G_GNUC_UNUSED)
+static void discard_message(xentoollog_logger *, xentoollog_level, int, const char *, const char *,
+                            va_list)
 {
 }
 
@@ -26,9 +24,9 @@ static xentoollog_logger silent_logger = {.vmessage = discard_message};
 
 static bool runs_on_xen(void)
 {
-    g_autofree char *type = NULL;
+    g_autofree char *type = nullptr;
 
-    return g_file_get_contents("/sys/hypervisor/type", &type, NULL, NULL) &&
+    return g_file_get_contents("/sys/hypervisor/type", &type, nullptr, nullptr) &&
            g_str_has_prefix(type, "xen");
 }
 
@@ -41,8 +39,8 @@ static bool open_handles(struct xen *xen, GError **error)
         return failure(error, "only root can talk to Xen; run this again with sudo");
 
     xen->ctrl = xc_interface_open(&silent_logger, &silent_logger, 0);
-    xen->call = xen->ctrl ? xencall_open(&silent_logger, 0) : NULL;
-    xen->memory = xen->call ? xenforeignmemory_open(&silent_logger, 0) : NULL;
+    xen->call = xen->ctrl ? xencall_open(&silent_logger, 0) : nullptr;
+    xen->memory = xen->call ? xenforeignmemory_open(&silent_logger, 0) : nullptr;
     if (!xen->memory)
         return failure(error, "cannot open /dev/xen/privcmd: %s; run `modprobe xen-privcmd`",
                        g_strerror(errno));
@@ -51,9 +49,9 @@ static bool open_handles(struct xen *xen, GError **error)
 
 static void read_version(struct xen *xen)
 {
-    const int version = xc_version(xen->ctrl, XENVER_version, NULL);
+    const int version = xc_version(xen->ctrl, XENVER_version, nullptr);
     g_autofree xen_build_id_t *id = g_malloc0(sizeof(*id) + MAX_BUILD_ID_BYTES);
-    GString *hex = g_string_new(NULL);
+    GString *hex = g_string_new(nullptr);
     xen_extraversion_t extra = "";
 
     xc_version(xen->ctrl, XENVER_extraversion, extra);
@@ -67,10 +65,10 @@ static void read_version(struct xen *xen)
 
 static bool read_cpus(struct xen *xen, GError **error)
 {
-    g_autofree xc_cputopo_t *topology = NULL;
+    g_autofree xc_cputopo_t *topology = nullptr;
     unsigned int count = 0;
 
-    if (xc_cputopoinfo(xen->ctrl, &count, NULL) == 0)
+    if (xc_cputopoinfo(xen->ctrl, &count, nullptr) == 0)
         topology = g_new0(xc_cputopo_t, count);
     if (!topology || xc_cputopoinfo(xen->ctrl, &count, topology) != 0) {
         if (errno == EPERM)
@@ -135,10 +133,10 @@ struct xen *xen_open(GError **error)
     g_autoptr(Xen) xen = g_new0(struct xen, 1);
 
     if (!open_handles(xen, error))
-        return NULL;
+        return nullptr;
     read_version(xen);
     if (!read_cpus(xen, error) || !read_processor(xen, error))
-        return NULL;
+        return nullptr;
 
     xen->store = xs_open(0);
     if (!xen->store) {
@@ -146,7 +144,7 @@ struct xen *xen_open(GError **error)
                       "cannot reach xenstore, which has the domains' names: %s; run "
                       "`systemctl start xen`",
                       g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     return g_steal_pointer(&xen);
 }
@@ -168,8 +166,8 @@ void xen_close(struct xen *xen)
 static GArray *ask_for_domains(struct channel *broker)
 {
     const struct answer *answer =
-        channel_ask(broker, &(struct errand){.kind = ERRAND_LIST_DOMAINS}, NULL);
-    GArray *domains = answer->result ? NULL : g_array_new(false, false, sizeof(xc_domaininfo_t));
+        channel_ask(broker, &(struct errand){.kind = ERRAND_LIST_DOMAINS}, nullptr);
+    GArray *domains = answer->result ? nullptr : g_array_new(false, false, sizeof(xc_domaininfo_t));
 
     if (domains)
         g_array_append_vals(domains, answer->bytes, answer->size / sizeof(xc_domaininfo_t));
@@ -189,7 +187,7 @@ GArray *xen_list_domains(const struct xen *xen)
         const int count = xc_domain_getinfolist(xen->ctrl, first, DOMAINS_PER_CALL, batch);
 
         if (count < 0)
-            return NULL;
+            return nullptr;
         for (int i = 0; i < count; i++)
             if (!(batch[i].flags & XEN_DOMINF_dying))
                 g_array_append_val(domains, batch[i]);
@@ -204,8 +202,8 @@ static char *ask_for_name(struct channel *broker, uint32_t domid, const uint8_t 
 
     memcpy(errand.domain.uuid, uuid, sizeof(errand.domain.uuid));
 
-    const struct answer *answer = channel_ask(broker, &errand, NULL);
-    char *name = answer->result ? NULL : g_strdup((const char *)answer->bytes);
+    const struct answer *answer = channel_ask(broker, &errand, nullptr);
+    char *name = answer->result ? nullptr : g_strdup((const char *)answer->bytes);
 
     channel_release(broker);
     return name;
@@ -217,12 +215,12 @@ char *xen_domain_name(const struct xen *xen, uint32_t domid, const uint8_t uuid[
         return ask_for_name(xen->broker, domid, uuid);
 
     g_autofree char *path = g_strdup_printf("/local/domain/%u/name", domid);
-    g_autofree char *name = xs_read(xen->store, XBT_NULL, path, NULL);
+    g_autofree char *name = xs_read(xen->store, XBT_NULL, path, nullptr);
     xc_domaininfo_t info;
 
     /* Afterwards, in case the id has passed to another domain. */
     if (!name || xc_domain_getinfolist(xen->ctrl, domid, 1, &info) != 1 || info.domain != domid ||
         memcmp(info.handle, uuid, sizeof(info.handle)) != 0)
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&name);
 }

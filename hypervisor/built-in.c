@@ -6,6 +6,7 @@
 #include "entry.h"
 
 /* `build-payload --built-in` reads this for the frames file. */
+/* NOLINTNEXTLINE(misc-use-internal-linkage) */
 const uint32_t cpu_info_bytes = sizeof(struct cpu_info);
 
 static int __init cf_check init(void)

@@ -76,7 +76,7 @@ static void add_held(struct alias_picker *picker)
 {
     if (picker->holding)
         symtab_add(picker->symtab, picker->va, picker->size,
-                   is_boundary(picker->name, picker->name_length) ? NULL : picker->name);
+                   is_boundary(picker->name, picker->name_length) ? nullptr : picker->name);
     picker->holding = false;
 }
 

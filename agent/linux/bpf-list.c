@@ -55,7 +55,7 @@ static const struct bpf_program *program_at(const struct bpf_list *list, uint64_
     guint index;
 
     if (!g_array_binary_search(list->programs, &place, compare_places, &index))
-        return NULL;
+        return nullptr;
     return &g_array_index(list->programs, struct bpf_program, index);
 }
 

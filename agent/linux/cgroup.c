@@ -21,12 +21,12 @@ static bool exists(struct kernel_reader *reader, const struct domprof_object *cg
 
 char *cgroup_read_path(struct kernel_reader *reader, const struct domprof_object *cgroup)
 {
-    g_autoptr(GString) path = g_string_new(NULL);
+    g_autoptr(GString) path = g_string_new(nullptr);
     struct kernel_object node;
 
     reader->view.budget_bytes = (2 * MAX_DEPTH + 2) * GUEST_PAGE_BYTES;
     if (!exists(reader, cgroup, &node))
-        return NULL;
+        return nullptr;
     while (object_get(&node, KERNFS_PARENT) != 0) {
         char name[NAME_MAX + 1];
         const size_t size = kernel_view_read_some(&reader->view, object_get(&node, KERNFS_NAME),
@@ -34,8 +34,8 @@ char *cgroup_read_path(struct kernel_reader *reader, const struct domprof_object
 
         if (!memchr(name, '\0', size) ||
             !load_node(reader, object_get(&node, KERNFS_PARENT), &node))
-            return NULL;
+            return nullptr;
         g_string_prepend_c(g_string_prepend(path, name), '/');
     }
-    return exists(reader, cgroup, &node) ? g_strdup(path->len ? path->str : "/") : NULL;
+    return exists(reader, cgroup, &node) ? g_strdup(path->len ? path->str : "/") : nullptr;
 }

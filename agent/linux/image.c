@@ -165,13 +165,13 @@ static char *find_build_id(const uint8_t *notes, size_t size)
             note.n_descsz == 0 || note.n_descsz > MAX_BUILD_ID_SIZE)
             continue;
 
-        GString *hex = g_string_new(NULL);
+        GString *hex = g_string_new(nullptr);
 
         for (uint32_t i = 0; i < note.n_descsz; i++)
             g_string_append_printf(hex, "%02x", notes[id_at + i]);
         return g_string_free(hex, false);
     }
-    return NULL;
+    return nullptr;
 }
 
 static char *read_build_id(const struct kernel_image *image, struct kernel_view *view)
@@ -181,7 +181,7 @@ static char *read_build_id(const struct kernel_image *image, struct kernel_view 
     uint8_t notes[MAX_NOTES_SIZE];
 
     if (!image->has[LANDMARK_NOTES_START])
-        return NULL;
+        return nullptr;
     return find_build_id(notes, kernel_view_read_some(view, start_va, notes, size));
 }
 

@@ -100,7 +100,7 @@ bool inode_holds_page(struct kernel_reader *reader, const struct guest_inode *in
                       const struct domprof_code_page *page)
 {
     uint64_t folios[INODE_GROUP_PAGES];
-    struct page_window window = {0};
+    struct page_window window = {};
 
     return page->frame != NO_FRAME &&
            read_folios(reader, inode, page->index / INODE_GROUP_PAGES, folios) &&
@@ -136,7 +136,7 @@ uint64_t inode_copy_pages(struct kernel_reader *reader, const struct guest_inode
     uint64_t before[INODE_GROUP_PAGES];
     uint64_t after[INODE_GROUP_PAGES];
     uint64_t frames[INODE_GROUP_PAGES];
-    struct page_window window = {0};
+    struct page_window window = {};
     uint64_t copied = 0;
 
     if (!read_folios(reader, inode, group, before))

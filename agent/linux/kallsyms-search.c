@@ -50,7 +50,7 @@ static struct kallsyms *scan(struct kernel_view *view, uint64_t start_va, uint64
                 return table;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 struct kallsyms *kallsyms_search(struct kernel_view *view, GError **error)
@@ -80,5 +80,5 @@ struct kallsyms *kallsyms_search(struct kernel_view *view, GError **error)
     else
         (void)failure(error, "no symbol table in the guest's kernel: it is not Linux, or was built "
                              "without CONFIG_KALLSYMS");
-    return NULL;
+    return nullptr;
 }

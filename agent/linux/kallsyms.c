@@ -324,7 +324,7 @@ struct kallsyms *kallsyms_read(struct kernel_view *view, uint64_t digits_va)
     if (read_tokens(table, view, digits_va) && read_names(table, view) && read_offsets(table, view))
         return table;
     kallsyms_free(table);
-    return NULL;
+    return nullptr;
 }
 
 void kallsyms_free(struct kallsyms *table)

@@ -78,7 +78,7 @@ struct linux_kernel *linux_kernel_learn(const struct guest_memory *memory, GErro
         !kernel_image_learn(&kernel->image, &kernel->view, error) ||
         !learn_from_types(kernel, error)) {
         linux_kernel_free(kernel);
-        return NULL;
+        return nullptr;
     }
     kernel->bpf = bpf_list_new(kernel, kernel->image.va[LANDMARK_BPF_SYMBOLS]);
     kernel->orc = orc_new(&kernel->view, &kernel->image, kernel->modules);
@@ -107,7 +107,7 @@ const struct domprof_recipe *linux_kernel_recipe(const struct linux_kernel *kern
 {
     if (kernel->no_recipe) {
         g_propagate_error(error, g_error_copy(kernel->no_recipe));
-        return NULL;
+        return nullptr;
     }
     return &kernel->recipe;
 }

@@ -32,27 +32,26 @@ static void module_free(void *data)
     g_free(module);
 }
 
-static int compare_text(const void *left, const void *right, void *unused)
+static int compare_text(const void *left, const void *right, void *)
 {
     const struct module *a = left;
     const struct module *b = right;
 
-    (void)unused;
     return (a->record.text_va > b->record.text_va) - (a->record.text_va < b->record.text_va);
 }
 
 static GTree *module_tree_new(void)
 {
-    return g_tree_new_full(compare_text, NULL, NULL, module_free);
+    return g_tree_new_full(compare_text, nullptr, nullptr, module_free);
 }
 
 struct module_list *module_list_new(struct kernel_view *view, const struct btf *types,
                                     uint64_t head_va)
 {
-    struct module_layout layout = {0};
+    struct module_layout layout = {};
 
     if (!module_layout_learn(&layout, types))
-        return NULL;
+        return nullptr;
 
     struct module_list *list = g_new(struct module_list, 1);
 
@@ -131,17 +130,14 @@ static bool adopt(struct module_list *list, const GArray *records, unsigned sett
     return newly_settled || still_settled != settled_before;
 }
 
-static gboolean count_settled(void *key, void *value, void *count)
+static gboolean count_settled(void *, void *value, void *count)
 {
-    (void)key;
     *(unsigned *)count += ((const struct module *)value)->settled;
     return false;
 }
 
-static gboolean unsettle(void *key, void *value, void *unused)
+static gboolean unsettle(void *, void *value, void *)
 {
-    (void)key;
-    (void)unused;
     ((struct module *)value)->settled = false;
     return false;
 }
@@ -160,16 +156,15 @@ bool module_list_refresh(struct module_list *list)
     if (walked) {
         changed = adopt(list, records, settled_before);
     } else {
-        g_tree_foreach(list->modules, unsettle, NULL);
+        g_tree_foreach(list->modules, unsettle, nullptr);
         changed = settled_before > 0;
     }
     list->view->budget_bytes = READ_BUDGET_BYTES;
     return changed;
 }
 
-static gboolean sum_symbols_bytes(void *key, void *value, void *sum)
+static gboolean sum_symbols_bytes(void *, void *value, void *sum)
 {
-    (void)key;
     *(size_t *)sum += symtab_bytes(((const struct module *)value)->symbols);
     return false;
 }
@@ -203,7 +198,7 @@ const struct module_record *module_list_find(const struct module_list *list, uin
 {
     const struct module *module = g_tree_search(list->modules, locate_va, &va);
 
-    return module && module->settled ? &module->record : NULL;
+    return module && module->settled ? &module->record : nullptr;
 }
 
 bool module_list_find_code(struct module_list *list, uint64_t va, struct code_name *name)

@@ -149,7 +149,7 @@ struct symtab *module_read_symbols(struct kernel_view *view, const struct module
                                    size_t limit_bytes)
 {
     if (record->symbol_count > MAX_SYMBOLS)
-        return NULL;
+        return nullptr;
 
     g_autofree Elf64_Sym *symbols =
         kernel_view_copy(view, record->symbols_va, record->symbol_count * sizeof(Elf64_Sym));
@@ -160,7 +160,7 @@ struct symtab *module_read_symbols(struct kernel_view *view, const struct module
     for (size_t i = 0; i < count; i++)
         strings_size = MAX(strings_size, (size_t)symbols[i].st_name + KALLSYMS_MAX_NAME + 1);
     if (count == 0 || strings_size > MAX_STRINGS_SIZE)
-        return NULL;
+        return nullptr;
 
     g_autofree char *strings = g_malloc(strings_size);
     struct alias_picker picker = {.symtab = symtab_new()};
@@ -178,7 +178,7 @@ struct symtab *module_read_symbols(struct kernel_view *view, const struct module
 
         if (symbol.name_length == room || symtab_bytes(picker.symtab) > limit_bytes) {
             symtab_free(picker.symtab);
-            return NULL;
+            return nullptr;
         }
         if (symbol.name_length > 0)
             alias_picker_offer(&picker, &symbol, symbols[i].st_size);

@@ -46,12 +46,12 @@ const struct orc_format *orc_table_format(const struct orc_table *table, struct 
     const uint32_t count = MIN(table->count, SAMPLE_ENTRIES);
     const uint64_t middle = (table->count - count) / 2;
     struct orc_entry entries[SAMPLE_ENTRIES];
-    const struct orc_format *best = NULL;
+    const struct orc_format *best = nullptr;
     uint32_t best_votes = count / 32;
 
     if (!kernel_view_read(view, table->entries_va + middle * sizeof(*entries), entries,
                           count * sizeof(*entries)))
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
         const uint16_t bits = formats[i].registers->sp | formats[i].types->call << TYPE_SHIFT;
         uint32_t votes = 0;

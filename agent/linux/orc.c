@@ -53,7 +53,7 @@ static void mark_chain_end(const char *symbol, struct unwind_rule *rule)
         "secondary_startup_64",
         "startup_xen",
         "secondary_startup_64_no_verify",
-        NULL,
+        nullptr,
     };
 
     if (g_str_equal(symbol, "entry_SYSCALL_64_after_hwframe"))
@@ -90,14 +90,15 @@ static bool compile_core_rule(void *context, uint64_t va, struct unwind_rule *ru
 static bool compile_module_rule(void *context, uint64_t va, struct unwind_rule *rule)
 {
     struct orc *orc = context;
-    const struct module_record *module = orc->modules ? module_list_find(orc->modules, va) : NULL;
+    const struct module_record *module =
+        orc->modules ? module_list_find(orc->modules, va) : nullptr;
     struct code_name name;
 
     if (!module || !module_list_find_code(orc->modules, va, &name) || is_padding(&name))
         return false;
 
     const struct orc_table table = {module->orc_addresses_va, module->orc_entries_va,
-                                    module->orc_count, NULL};
+                                    module->orc_count, nullptr};
 
     *rule = find_in(orc, &table, va);
     return rule->kind != UNWIND_RULE_UNKNOWN;
@@ -115,7 +116,7 @@ struct orc *orc_new(const struct kernel_view *view, const struct kernel_image *i
         .image = image,
         .modules = modules,
         .core = {addresses_va, image->va[LANDMARK_ORC_ENTRIES],
-                 count <= ORC_MAX_ENTRIES ? count : 0, NULL},
+                 count <= ORC_MAX_ENTRIES ? count : 0, nullptr},
         .core_rules = rule_cache_new(compile_core_rule, orc),
         .module_rules = rule_cache_new(compile_module_rule, orc),
     };

@@ -30,7 +30,7 @@ static bool read_name(struct kernel_reader *reader, const struct kernel_object *
 static char *spell(struct kernel_reader *reader, struct guest_path at,
                    const struct guest_path *root)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     struct kernel_object mount;
     struct kernel_object dentry;
     bool has_mount = reader_load(reader, STRUCT_MOUNT, at.mount_va, &mount);
@@ -48,18 +48,18 @@ static char *spell(struct kernel_reader *reader, struct guest_path at,
                 has_mount = reader_load(reader, STRUCT_MOUNT, at.mount_va, &mount);
         } else {
             if (!reader_load(reader, STRUCT_DENTRY, at.dentry_va, &dentry))
-                return NULL;
+                return nullptr;
             at.dentry_va = object_get(&dentry, DENTRY_PARENT);
             is_at_top = at.dentry_va == dentry.va;
             /* A file in no directory, such as a memfd, is its own parent too. */
             if (is_at_top && text->len > 0)
                 break;
             if (!read_name(reader, &dentry, name))
-                return NULL;
+                return nullptr;
             g_string_prepend_c(g_string_prepend(text, name), '/');
         }
     }
-    return is_at_top && text->len > 0 && !reader_is_spent(reader) ? g_strdup(text->str) : NULL;
+    return is_at_top && text->len > 0 && !reader_is_spent(reader) ? g_strdup(text->str) : nullptr;
 }
 
 static bool is_on_overlay(struct kernel_reader *reader, const struct guest_path *path)
@@ -87,7 +87,7 @@ char *path_of_file(struct kernel_reader *reader, uint64_t file_va, const struct 
             return spell(reader, path, root);
     }
     if (!reader_load(reader, STRUCT_FILE, file_va, &file))
-        return NULL;
+        return nullptr;
     return spell(reader,
                  path_from(reader, object_get(&file, FILE_MOUNT), object_get(&file, FILE_DENTRY)),
                  root);
@@ -104,10 +104,10 @@ char *path_of_inode(struct kernel_reader *reader, const struct guest_inode *inod
     };
 
     if (reader_member(reader, path.dentry_va, DENTRY_INODE) != inode->va)
-        return NULL;
+        return nullptr;
     if (reader_member(reader, path.mount_va, MOUNT_SUPER_BLOCK) != super_block_va)
         path.mount_va = 0;
-    return spell(reader, path, NULL);
+    return spell(reader, path, nullptr);
 }
 
 static uint64_t rotate_left(uint64_t value, unsigned bits)

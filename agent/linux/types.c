@@ -20,7 +20,7 @@ struct btf *kernel_types_parse(const void *bytes, size_t size)
     static GMutex print_lock;
 
     g_mutex_lock(&print_lock);
-    libbpf_set_print(NULL);
+    libbpf_set_print(nullptr);
     g_mutex_unlock(&print_lock);
     return btf__new(bytes, size);
 }
@@ -42,7 +42,7 @@ static const struct btf_type *resolve(const struct btf *types, uint32_t type_id)
 {
     const int id = btf__resolve_type(types, type_id);
 
-    return id > 0 ? btf__type_by_id(types, id) : NULL;
+    return id > 0 ? btf__type_by_id(types, id) : nullptr;
 }
 
 /* Moves `place` to its member of that name, looking inside anonymous members too. */
@@ -110,7 +110,7 @@ bool kernel_types_enumerator(const struct btf *types, const char *enum_name, con
                              uint32_t *value)
 {
     const int id = btf__find_by_name_kind(types, enum_name, BTF_KIND_ENUM);
-    const struct btf_type *type = id > 0 ? btf__type_by_id(types, id) : NULL;
+    const struct btf_type *type = id > 0 ? btf__type_by_id(types, id) : nullptr;
 
     for (unsigned i = 0; type && i < btf_vlen(type); i++) {
         if (g_strcmp0(btf__name_by_offset(types, btf_enum(type)[i].name_off), name) == 0) {

@@ -143,11 +143,11 @@ bool kernel_view_read(struct kernel_view *view, uint64_t va, void *buffer, size_
 void *kernel_view_copy(struct kernel_view *view, uint64_t va, size_t size)
 {
     if (size > view->budget_bytes)
-        return NULL;
+        return nullptr;
 
     g_autofree void *copy = g_malloc(size);
 
-    return kernel_view_read(view, va, copy, size) ? g_steal_pointer(&copy) : NULL;
+    return kernel_view_read(view, va, copy, size) ? g_steal_pointer(&copy) : nullptr;
 }
 
 bool kernel_view_holds(struct kernel_view *view, uint64_t va, const void *bytes, size_t size)

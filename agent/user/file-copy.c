@@ -16,13 +16,13 @@ struct file_copy *file_copy_new(struct kernel_reader *reader, const struct file_
     const uint64_t size = source->inode.identity.size;
 
     if (size > FILE_COPY_MAX_BYTES)
-        return NULL;
+        return nullptr;
 
-    void *bytes = mmap(NULL, group_count(size) * GROUP_BYTES, PROT_READ | PROT_WRITE,
+    void *bytes = mmap(nullptr, group_count(size) * GROUP_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     if (bytes == MAP_FAILED)
-        return NULL;
+        return nullptr;
     madvise(bytes, group_count(size) * GROUP_BYTES, MADV_NOHUGEPAGE);
 
     struct file_copy *copy = g_new(struct file_copy, 1);

@@ -42,7 +42,7 @@ static void drop_unused(struct files *files, uint64_t unused_rounds)
     void *value;
 
     g_hash_table_iter_init(&iterator, files->by_id);
-    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+    while (g_hash_table_iter_next(&iterator, nullptr, &value)) {
         struct code_file *file = value;
 
         u64map_clear(&file->checked_pages);
@@ -80,7 +80,7 @@ void files_forget_rules(struct files *files)
     void *file;
 
     g_hash_table_iter_init(&iterator, files->by_id);
-    while (g_hash_table_iter_next(&iterator, NULL, &file))
+    while (g_hash_table_iter_next(&iterator, nullptr, &file))
         program_forget_rules(&((struct code_file *)file)->program);
 }
 
@@ -88,7 +88,7 @@ static struct code_file *add(struct files *files, uint64_t home_va,
                              const struct file_source *source)
 {
     if (g_hash_table_size(files->by_id) >= MAX_FILES)
-        return NULL;
+        return nullptr;
 
     struct code_file *file = g_new0(struct code_file, 1);
 
@@ -127,12 +127,12 @@ static bool is_still_there(struct files *files, struct code_file *file)
 struct code_file *files_by_mapping(struct files *files, uint64_t mapping_va)
 {
     struct code_file *file = g_hash_table_lookup(files->by_home, &mapping_va);
-    struct file_source source = {0};
+    struct file_source source = {};
 
     if (file && is_still_there(files, file))
         return file;
     if (!inode_read_by_mapping(&files->allowance->reader, mapping_va, &source.inode))
-        return NULL;
+        return nullptr;
     return add(files, mapping_va, &source);
 }
 
@@ -142,15 +142,15 @@ struct code_file *files_by_vdso(struct files *files, uint64_t vdso_image_va)
     struct kernel_object image;
 
     if (file)
-        return is_still_there(files, file) ? file : NULL;
+        return is_still_there(files, file) ? file : nullptr;
     if (!reader_load(&files->allowance->reader, STRUCT_VDSO, vdso_image_va, &image))
-        return NULL;
+        return nullptr;
 
     const struct file_source source = {.inode.identity.size = object_get(&image, VDSO_SIZE),
                                        .image_va = object_get(&image, VDSO_DATA)};
 
     if (source.image_va < KERNEL_MAP_VA || source.inode.identity.size > MAX_VDSO_BYTES)
-        return NULL;
+        return nullptr;
     file = add(files, vdso_image_va, &source);
     if (file)
         file->program.path = g_strdup("[vdso]");

@@ -77,7 +77,7 @@ static bool read_entries(struct search *search, struct dynamic_entries *entries)
     GElf_Phdr segment;
     GElf_Dyn entry;
 
-    if (!guest_elf_find_segment(search->elf, PT_DYNAMIC, NULL, &segment))
+    if (!guest_elf_find_segment(search->elf, PT_DYNAMIC, nullptr, &segment))
         return fall_short(search, FETCH_REFUSED);
     if (!grant(search, segment.p_filesz, MAX_DYNAMIC_BYTES))
         return false;
@@ -150,7 +150,7 @@ static uint64_t count_symbols(struct search *search, const struct dynamic_entrie
 enum fetch_result guest_dynamic_fetch(struct guest_elf *elf, struct allowance *allowance)
 {
     struct search search = {elf->file->elf, elf->copy, allowance, FETCH_WHOLE};
-    struct dynamic_entries entries = {0};
+    struct dynamic_entries entries = {};
 
     if (!read_entries(&search, &entries))
         return search.result;

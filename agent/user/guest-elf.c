@@ -79,7 +79,7 @@ static bool fetch(struct guest_elf *elf, struct range range)
 static bool reopen(struct guest_elf *elf)
 {
     elf_file_free(elf->file);
-    elf->file = elf_file_in_place("a guest's file", elf->copy->bytes, elf->copy->size, NULL);
+    elf->file = elf_file_in_place("a guest's file", elf->copy->bytes, elf->copy->size, nullptr);
     return elf->file;
 }
 
@@ -184,25 +184,25 @@ static Elf_Scn *fetch_section_names(struct plan *plan)
 
     if (elf_getshdrstrndx(elf, &index) != 0 || !gelf_getshdr(elf_getscn(elf, index), &header) ||
         header.sh_size > MAX_HEADER_BYTES || (header.sh_flags & SHF_COMPRESSED))
-        return NULL;
+        return nullptr;
     if (fetch(plan->elf, (struct range){header.sh_offset, header.sh_size}))
         return elf_getscn(elf, index);
     plan->has_holes = true;
-    return NULL;
+    return nullptr;
 }
 
 static void plan_by_name(struct plan *plan, Elf_Scn *names, enum guest_elf_parts parts)
 {
     static const char *const for_symbols[] = {".plt",      ".plt.sec",  ".plt.got",
-                                              ".rela.plt", ".rela.dyn", NULL};
-    static const char *const for_frames[] = {".eh_frame", ".eh_frame_hdr", NULL};
+                                              ".rela.plt", ".rela.dyn", nullptr};
+    static const char *const for_frames[] = {".eh_frame", ".eh_frame_hdr", nullptr};
     Elf *elf = plan->elf->file->elf;
     GElf_Shdr header;
 
-    for (Elf_Scn *section = NULL; names && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = nullptr; names && (section = elf_nextscn(elf, section));) {
         const char *name = gelf_getshdr(section, &header)
                                ? elf_strptr(elf, elf_ndxscn(names), header.sh_name)
-                               : NULL;
+                               : nullptr;
 
         if (name && g_strv_contains(parts == GUEST_ELF_SYMBOLS ? for_symbols : for_frames, name))
             plan_section(plan, section,
@@ -215,7 +215,7 @@ static enum fetch_result fetch_sections(struct guest_elf *elf, struct allowance 
 {
     g_autofree struct plan *plan = g_new0(struct plan, 1);
     Elf_Scn *symtab = elf_file_section(elf->file, SHT_SYMTAB);
-    GElf_Shdr symtab_header = {0};
+    GElf_Shdr symtab_header = {};
     unsigned whole_symtab_parts = 0;
 
     plan->elf = elf;
@@ -231,7 +231,7 @@ static enum fetch_result fetch_sections(struct guest_elf *elf, struct allowance 
     if (!allowance_grant_load(allowance, plan->bytes))
         return FETCH_POSTPONED;
 
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->file->elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf->file->elf, section));) {
         const size_t index = elf_ndxscn(section);
 
         if (index >= MAX_SECTIONS || plan->ranges[index].size == 0) {
@@ -264,7 +264,7 @@ static enum fetch_result fetch_frames_by_segment(struct guest_elf *elf, struct a
     GElf_Phdr index;
     GElf_Phdr load;
 
-    if (!guest_elf_find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
+    if (!guest_elf_find_segment(elf->file->elf, PT_GNU_EH_FRAME, nullptr, &index) ||
         !guest_elf_find_segment(elf->file->elf, PT_LOAD, &index, &load))
         return FETCH_REFUSED;
     if (!fetch(elf, (struct range){index.p_offset, sizeof(head)}))
@@ -305,7 +305,7 @@ bool guest_elf_erase_torn_frames(struct guest_elf *elf)
     struct frame_index head;
     GElf_Phdr index;
 
-    if (!elf->file || !guest_elf_find_segment(elf->file->elf, PT_GNU_EH_FRAME, NULL, &index) ||
+    if (!elf->file || !guest_elf_find_segment(elf->file->elf, PT_GNU_EH_FRAME, nullptr, &index) ||
         index.p_filesz < sizeof(head) || !file_copy_has(copy, index.p_offset, index.p_filesz))
         return false;
     memcpy(&head, copy->bytes + index.p_offset, sizeof(head));
@@ -336,7 +336,7 @@ static enum fetch_result fetch_parts(struct guest_elf *elf, struct allowance *al
         g_clear_pointer(&elf->file, elf_file_free);
         return result;
     }
-    if (elf_nextscn(elf->file->elf, NULL))
+    if (elf_nextscn(elf->file->elf, nullptr))
         return fetch_sections(elf, allowance, parts);
     if (parts == GUEST_ELF_FRAMES)
         result = fetch_frames_by_segment(elf, allowance);
@@ -352,7 +352,7 @@ static enum fetch_result fetch_parts(struct guest_elf *elf, struct allowance *al
 enum fetch_result guest_elf_fetch(struct guest_elf *elf, struct allowance *allowance,
                                   const struct file_source *source, enum guest_elf_parts parts)
 {
-    *elf = (struct guest_elf){0};
+    *elf = (struct guest_elf){};
     if (!allowance_has_spare_reads(allowance))
         return FETCH_POSTPONED;
     elf->copy = file_copy_new(&allowance->reader, source);
@@ -379,5 +379,5 @@ void guest_elf_clear(struct guest_elf *elf)
 {
     elf_file_free(elf->file);
     file_copy_free(elf->copy);
-    *elf = (struct guest_elf){0};
+    *elf = (struct guest_elf){};
 }

@@ -44,20 +44,20 @@ static struct symtab *read_map(struct allowance *allowance, const struct guest_i
     const uint64_t size = inode->identity.size;
 
     if (size > MAX_MAP_BYTES || !allowance_grant_load(allowance, size))
-        return NULL;
+        return nullptr;
 
     g_autoptr(FileCopy) copy =
         file_copy_new(&allowance->reader, &(struct file_source){.inode = *inode});
 
     if (!copy || !file_copy_fetch(copy, 0, size))
-        return NULL;
+        return nullptr;
 
     /* The last line may be half written. */
     char *text = (char *)copy->bytes;
     char *end = strrchr(text, '\n');
 
     *(end ? end : text) = '\0';
-    return count_lines(text) <= MAX_MAP_LINES ? perf_map_parse(text) : NULL;
+    return count_lines(text) <= MAX_MAP_LINES ? perf_map_parse(text) : nullptr;
 }
 
 static void drop_symbols(struct jit_map *map, struct allowance *allowance)
@@ -99,5 +99,5 @@ void jit_map_refresh(struct jit_map *map, struct allowance *allowance, uint32_t 
 void jit_map_clear(struct jit_map *map, struct allowance *allowance)
 {
     drop_symbols(map, allowance);
-    *map = (struct jit_map){0};
+    *map = (struct jit_map){};
 }

@@ -31,7 +31,7 @@ static void finish_part(struct program *program, const struct program_loader *lo
 static void forget_part(const struct program_loader *loader, struct program_part *part)
 {
     loader->allowance->held_bytes -= part->held_bytes;
-    *part = (struct program_part){0};
+    *part = (struct program_part){};
 }
 
 static uint64_t estimate_frame_bytes(const struct program *program)
@@ -48,12 +48,12 @@ static uint64_t estimate_frame_bytes(const struct program *program)
 static struct elf_file *open_twin(const struct program *program, const char *symfs)
 {
     if (!program->build_id)
-        return NULL;
+        return nullptr;
     if (symfs && program->path[0] == '/' && !strstr(program->path, "/../")) {
-        g_autofree char *path = g_strconcat(symfs, program->path, NULL);
-        g_autoptr(ElfFile) twin = elf_file_open(path, NULL);
+        g_autofree char *path = g_strconcat(symfs, program->path, nullptr);
+        g_autoptr(ElfFile) twin = elf_file_open(path, nullptr);
 
-        if (twin && elf_file_check_build_id(twin, program->build_id, NULL))
+        if (twin && elf_file_check_build_id(twin, program->build_id, nullptr))
             return g_steal_pointer(&twin);
     }
     return elf_search_program(program->build_id);
@@ -61,7 +61,7 @@ static struct elf_file *open_twin(const struct program *program, const char *sym
 
 static void load_headers(struct program *program, const struct program_loader *loader)
 {
-    struct guest_elf elf = {0};
+    struct guest_elf elf = {};
     const enum fetch_result result =
         allowance_has_room_for_headers(loader->allowance)
             ? guest_elf_fetch(&elf, loader->allowance, &program->source, GUEST_ELF_HEADERS)
@@ -85,8 +85,9 @@ static void load_frames(struct program *program, const struct program_loader *lo
     struct guest_elf *elf = &program->frames_file;
     enum fetch_result result =
         guest_elf_fetch(elf, loader->allowance, &program->source, GUEST_ELF_FRAMES);
-    struct elf_file *twin =
-        result == FETCH_HOLES || result == FETCH_REFUSED ? open_twin(program, loader->symfs) : NULL;
+    struct elf_file *twin = result == FETCH_HOLES || result == FETCH_REFUSED
+                                ? open_twin(program, loader->symfs)
+                                : nullptr;
 
     if (twin) {
         guest_elf_clear(elf);
@@ -140,7 +141,7 @@ static bool read_other_tables(struct program *program, const struct program_load
                               const struct guest_elf *elf)
 {
     g_autoptr(ElfFile) twin = open_twin(program, loader->symfs);
-    Elf_Scn *partial = elf->file ? elf_file_section(elf->file, SHT_SYMTAB) : NULL;
+    Elf_Scn *partial = elf->file ? elf_file_section(elf->file, SHT_SYMTAB) : nullptr;
 
     if (partial) {
         read_guest_table(program, elf, SYMBOLS_PARTIAL);
@@ -151,7 +152,7 @@ static bool read_other_tables(struct program *program, const struct program_load
     } else if (elf->file) {
         read_guest_table(program, elf, SYMBOLS_OF_GUEST);
         /* The search for a debug file sets no limit, so it must see no table of the guest's. */
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->file->elf, section));)
+        for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf->file->elf, section));)
             guest_elf_hide(section);
         program->symbols[SYMBOLS_OF_DOM0] = elf_search_symbols(elf->file, loader->symfs);
     }
@@ -161,7 +162,7 @@ static bool read_other_tables(struct program *program, const struct program_load
 
 static void load_symbols(struct program *program, const struct program_loader *loader)
 {
-    struct guest_elf elf = {0};
+    struct guest_elf elf = {};
     enum fetch_result result = FETCH_POSTPONED;
 
     if (allowance_grant_memory(loader->allowance))
@@ -225,10 +226,10 @@ const char *program_find_symbol(struct program *program, const struct program_lo
     if (program->is_elf && !program->symbols_part.tried)
         load_symbols(program, loader);
 
-    const char *name = NULL;
+    const char *name = nullptr;
 
     for (int i = 0; !name && i < SYMBOL_SOURCES; i++)
-        name = program->symbols[i] ? symtab_find(program->symbols[i], file_offset, start) : NULL;
+        name = program->symbols[i] ? symtab_find(program->symbols[i], file_offset, start) : nullptr;
     return name;
 }
 

@@ -107,7 +107,7 @@ static char *read_mapped_path(struct kernel_reader *reader, const struct user_ta
     struct guest_process process;
     const bool has_root = process_read(reader, task->pid, task->space.va, &process);
 
-    return path_of_file(reader, vma->file_va, has_root ? &process.root : NULL);
+    return path_of_file(reader, vma->file_va, has_root ? &process.root : nullptr);
 }
 
 /* For a file whose process could not tell its path. Fails only for now. */
@@ -127,8 +127,8 @@ static bool identify_code(struct programs *programs, const struct user_task *tas
                           const struct guest_vma *vma, struct mapping *mapping)
 {
     struct kernel_reader *reader = &programs->allowance.reader;
-    struct code_file *file = NULL;
-    g_autofree char *path = NULL;
+    struct code_file *file = nullptr;
+    g_autofree char *path = nullptr;
 
     if (vma->kind == VMA_VDSO)
         file = files_by_vdso(programs->files, vma->file_va);
@@ -225,15 +225,15 @@ static const struct mapping *find_mapping(struct programs *programs, const struc
 
     *file = mapping && mapping->file_id
                 ? files_by_id(programs->files, mapping->file_id, &is_current)
-                : NULL;
+                : nullptr;
     if (!mapping || !is_current ||
         programs->allowance.round - mapping->checked_round >=
             (mapping->is_code ? trust_rounds : 1)) {
         look_up(programs, task, space, ip);
         mapping = space_find(space, ip);
-        *file = mapping ? files_by_id(programs->files, mapping->file_id, &is_current) : NULL;
+        *file = mapping ? files_by_id(programs->files, mapping->file_id, &is_current) : nullptr;
     }
-    return mapping && mapping->is_code && (*file || mapping->file_id == 0) ? mapping : NULL;
+    return mapping && mapping->is_code && (*file || mapping->file_id == 0) ? mapping : nullptr;
 }
 
 static uint64_t offset_in_file(const struct mapping *mapping, uint64_t ip)
@@ -380,5 +380,5 @@ void programs_name(struct programs *programs, const struct user_code *code, stru
         name->symbol_offset = code->jit_start;
     }
     g_free(programs->demangled);
-    name->symbol = programs->demangled = name->symbol ? demangle(name->symbol) : NULL;
+    name->symbol = programs->demangled = name->symbol ? demangle(name->symbol) : nullptr;
 }

@@ -26,7 +26,7 @@ static void drop_unused(struct spaces *spaces, uint64_t unused_rounds)
     void *value;
 
     g_hash_table_iter_init(&iterator, spaces->by_id);
-    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+    while (g_hash_table_iter_next(&iterator, nullptr, &value)) {
         struct space *space = value;
 
         if (spaces->allowance->round - space->used_round < unused_rounds)
@@ -69,7 +69,7 @@ struct space *spaces_get(struct spaces *spaces, const struct domprof_object *obj
         g_hash_table_insert(spaces->by_id, &space->object.id, space);
     }
     if (!space || space->object.va != object->va)
-        return NULL;
+        return nullptr;
     if (space->used_round != spaces->allowance->round) {
         space->used_round = spaces->allowance->round;
         space->look_ups = 0;
@@ -103,7 +103,7 @@ struct mapping *space_find(const struct space *space, uint64_t address)
     const guint index = first_ending_after(space, address);
 
     if (index == space->mappings->len || mapping_at(space, index)->start > address)
-        return NULL;
+        return nullptr;
     return mapping_at(space, index);
 }
 

@@ -94,8 +94,8 @@ static uint64_t weight_of(const struct table *table, uint32_t row)
 static GPtrArray *find_functions(const struct recording *recording, const struct table *table)
 {
     GPtrArray *functions = g_ptr_array_new_with_free_func(free_function);
-    g_autoptr(GHashTable) rows = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) starts = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) rows = g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
+    g_autoptr(GHashTable) starts = g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
 
     for (uint32_t row = 1; row <= table->row_count; row++) {
         const struct key_value value = grouping_value(table->grouping, row, 0);
@@ -143,7 +143,7 @@ static const struct instruction *instruction_at(const struct annotation *annotat
 
 static struct key_value text_value(const char *text)
 {
-    return (struct key_value){.known = text != NULL, .name = text};
+    return (struct key_value){.known = text != nullptr, .name = text};
 }
 
 static struct spelling label_of(const void *data, uint32_t row, size_t place,
@@ -155,7 +155,7 @@ static struct spelling label_of(const void *data, uint32_t row, size_t place,
         [LABEL_ADDRESS] = {.known = true, .number = instruction->address},
         [LABEL_OFFSET] = {.known = true, .number = instruction->offset},
         [LABEL_INSTRUCTION] = text_value(instruction->text),
-        [LABEL_SRCLINE] = {instruction->srcline != NULL, true, instruction->srcline, 0},
+        [LABEL_SRCLINE] = {instruction->srcline != nullptr, true, instruction->srcline, 0},
         [LABEL_SOURCE] = text_value(instruction->source ? instruction->source : ""),
         [LABEL_INLINED] = text_value(instruction->inlined ? instruction->inlined : ""),
     };
@@ -296,13 +296,13 @@ bool annotate_print(struct lookup *lookup, struct view_request request, GError *
                        "no %s sample that passes the filters was taken in that function; "
                        "`domprof report -s sym` lists the functions that have some",
                        recording_event(recording, request.event_index)->name);
-    view->table->query.weight_name = NULL;
+    view->table->query.weight_name = nullptr;
     annotation.table = view->table;
     annotation.figures = view_sheet(view, 0);
     annotation.output = output_open(stdout);
     annotation.sources = sources_new(lookup->finder.symfs);
     for (size_t i = 0; i < LABELS; i++)
-        annotation.labels[i] = g_string_new(NULL);
+        annotation.labels[i] = g_string_new(nullptr);
 
     output_text(annotation.output, is_json ? "{" : "");
     (is_json ? summary_print_json : summary_print_text)(annotation.output, recording, view->table);

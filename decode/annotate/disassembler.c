@@ -29,8 +29,7 @@ G_GNUC_PRINTF(2, 3) static int print_plain(void *text, const char *format, ...)
 }
 
 G_GNUC_PRINTF(3, 4)
-static int print_styled(void *text, G_GNUC_UNUSED enum disassembler_style style, const char *format,
-                        ...)
+static int print_styled(void *text, enum disassembler_style, const char *format, ...)
 {
     va_list arguments;
 
@@ -65,20 +64,20 @@ struct disassembler *disassembler_new(struct binary *binary)
 
     if (!binary->code_file || !gelf_getehdr(binary->code_file->elf, &header) ||
         (header.e_machine != EM_X86_64 && header.e_machine != EM_386))
-        return NULL;
+        return nullptr;
 
     struct disassembler *state = g_new0(struct disassembler, 1);
     disassemble_info *info = &state->info;
 
     state->binary = binary;
-    state->text = g_string_new(NULL);
+    state->text = g_string_new(nullptr);
     init_disassemble_info(info, state->text, print_plain, print_styled);
     info->arch = bfd_arch_i386;
     info->mach = header.e_machine == EM_X86_64 ? bfd_mach_x86_64 : bfd_mach_i386_i386;
     info->application_data = state;
     info->print_address_func = print_address;
     disassemble_init_for_target(info);
-    state->decode = disassembler(info->arch, false, info->mach, NULL);
+    state->decode = disassembler(info->arch, false, info->mach, nullptr);
     if (!state->decode)
         g_clear_pointer(&state, disassembler_free);
     return state;
@@ -95,9 +94,9 @@ const char *disassembler_decode(struct disassembler *state, uint64_t address, si
 
     const int decoded = state->info.buffer_length ? state->decode(address, &state->info) : 0;
 
-    state->info.buffer = NULL;
+    state->info.buffer = nullptr;
     *size = MAX(decoded, 0);
-    return decoded > 0 ? g_strchomp(state->text->str) : NULL;
+    return decoded > 0 ? g_strchomp(state->text->str) : nullptr;
 }
 
 void disassembler_free(struct disassembler *state)

@@ -19,7 +19,7 @@ struct builder {
 /* Frees `text`, which may be NULL. */
 static const char *keep(const struct builder *builder, char *text)
 {
-    const char *kept = text ? g_string_chunk_insert_const(builder->listing->texts, text) : NULL;
+    const char *kept = text ? g_string_chunk_insert_const(builder->listing->texts, text) : nullptr;
 
     g_free(text);
     return kept;
@@ -30,7 +30,7 @@ static const struct hit *next_hit(const struct builder *builder)
     const GArray *hits = builder->function->hits;
 
     return builder->next_hit < hits->len ? &g_array_index(hits, struct hit, builder->next_hit)
-                                         : NULL;
+                                         : nullptr;
 }
 
 static uint64_t offset_of(const struct builder *builder, const struct hit *hit)
@@ -58,7 +58,8 @@ static void add_instruction(struct builder *builder, uint64_t offset, const char
             keep(builder, g_strdup_printf("%s:%u", levels[0].path, levels[0].line));
         instruction.source =
             keep(builder, sources_line(builder->sources, levels[0].path, levels[0].line));
-        instruction.inlined = levels[0].inlined ? keep(builder, demangle(levels[0].inlined)) : NULL;
+        instruction.inlined =
+            levels[0].inlined ? keep(builder, demangle(levels[0].inlined)) : nullptr;
     }
     g_array_append_val(builder->listing->instructions, instruction);
 }
@@ -87,7 +88,7 @@ static void disassemble(struct builder *builder, struct disassembler *disassembl
         add_instruction(builder, offset, text);
         /* A fetch, or code that was patched after loading, need not start where the file's does. */
         while (next_hit(builder) && offset_of(builder, next_hit(builder)) < offset + size)
-            add_instruction(builder, offset_of(builder, next_hit(builder)), NULL);
+            add_instruction(builder, offset_of(builder, next_hit(builder)), nullptr);
     }
 }
 
@@ -97,7 +98,7 @@ void listing_init(struct listing *listing, struct lookup *lookup, struct sources
     g_autoptr(Binary) binary =
         lookup_open(lookup, function->image_id, BINARY_SYMBOLS | BINARY_LINES | BINARY_CODE);
     struct builder builder = {listing, sources, function, binary, 0, 0};
-    struct disassembler *disassembler = NULL;
+    struct disassembler *disassembler = nullptr;
 
     *listing = (struct listing){
         .instructions = g_array_new(FALSE, FALSE, sizeof(struct instruction)),
@@ -114,7 +115,7 @@ void listing_init(struct listing *listing, struct lookup *lookup, struct sources
         disassemble(&builder, disassembler);
     }
     while (next_hit(&builder))
-        add_instruction(&builder, offset_of(&builder, next_hit(&builder)), NULL);
+        add_instruction(&builder, offset_of(&builder, next_hit(&builder)), nullptr);
     disassembler_free(disassembler);
 }
 

@@ -34,13 +34,13 @@ struct sources *sources_new(const char *symfs)
 
 static GPtrArray *read_file(const struct sources *sources, const char *untrusted)
 {
-    g_autofree char *path = sources->symfs ? finder_resolve(sources->symfs, untrusted) : NULL;
+    g_autofree char *path = sources->symfs ? finder_resolve(sources->symfs, untrusted) : nullptr;
     GPtrArray *lines = g_ptr_array_new();
     size_t size;
 
     if (!path)
         path = finder_resolve("", untrusted);
-    for (char *text = path ? plain_file_read(path, &size, NULL) : NULL; text;)
+    for (char *text = path ? plain_file_read(path, &size, nullptr) : nullptr; text;)
         g_ptr_array_add(lines, strsep(&text, "\n"));
     return lines;
 }
@@ -54,7 +54,7 @@ char *sources_line(struct sources *sources, const char *path, unsigned line)
         g_hash_table_insert(sources->files, g_strdup(path), lines);
     }
     if (line == 0 || line > lines->len)
-        return NULL;
+        return nullptr;
     return g_strdelimit(g_strstrip(g_strndup(lines->pdata[line - 1], MAX_LINE_BYTES)), "\t", ' ');
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* `condition ? yes : no`, for a condition that no branch predictor can guess. */

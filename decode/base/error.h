@@ -6,7 +6,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #define DOMPROF_ERROR g_quark_from_static_string("domprof")
 

@@ -15,12 +15,12 @@ guint name_hash(const void *name)
 
 GHashTable *name_set_new(void)
 {
-    return g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+    return g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
 }
 
 char *name_set_keep(GHashTable *set, const char *name)
 {
-    char *kept = name ? g_hash_table_lookup(set, name) : NULL;
+    char *kept = name ? g_hash_table_lookup(set, name) : nullptr;
 
     if (name && !kept) {
         kept = g_strdup(name);

@@ -14,10 +14,10 @@ struct output *output_open(FILE *stream)
 
     ticker_give_way_to(stream);
 
-    FILE *pager = stream == stdout ? pager_open() : NULL;
+    FILE *pager = stream == stdout ? pager_open() : nullptr;
 
     output->stream = pager ? pager : stream;
-    output->is_paged = pager != NULL;
+    output->is_paged = pager != nullptr;
     output->has_colour = colour_is_wanted(stream);
     return output;
 }
@@ -49,7 +49,7 @@ bool output_close(struct output *output, GError **error)
     write_through(output, output->buffer, output->used);
 
     const int cause = output->write_errno;
-    FILE *pager = output->is_paged ? output->stream : NULL;
+    FILE *pager = output->is_paged ? output->stream : nullptr;
 
     g_free(output);
     if (pager)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 /* Whether `fd` is a terminal that understands escape sequences. */

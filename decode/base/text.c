@@ -3,7 +3,6 @@
 
 #include <glib.h>
 #include <json.h>
-#include <stdbool.h>
 #include <string.h>
 
 static bool acts_on_terminal(gunichar character)

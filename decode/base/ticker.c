@@ -58,7 +58,7 @@ static void draw(int64_t elapsed_us)
     ticker.is_drawn = true;
 }
 
-static void *tick(void *unused G_GNUC_UNUSED)
+static void *tick(void *)
 {
     const int64_t start_us = g_get_monotonic_time();
     int64_t next_us = start_us + DELAY_US;
@@ -72,7 +72,7 @@ static void *tick(void *unused G_GNUC_UNUSED)
     }
     erase();
     g_mutex_unlock(&ticker.lock);
-    return NULL;
+    return nullptr;
 }
 
 void ticker_start(void)
@@ -80,7 +80,7 @@ void ticker_start(void)
     if (ticker.thread || !terminal_is_capable(STDERR_FILENO))
         return;
     g_atomic_int_set(&ticker.is_running, true);
-    ticker.thread = g_thread_try_new("ticker", tick, NULL, NULL);
+    ticker.thread = g_thread_try_new("ticker", tick, nullptr, nullptr);
 }
 
 void ticker_note_reading(const char *path, uint64_t done_bytes, uint64_t total_bytes)

@@ -67,5 +67,5 @@ uint32_t *u64map_insert(struct u64map *map, uint64_t key)
 void u64map_clear(struct u64map *map)
 {
     g_free(map->entries);
-    *map = (struct u64map){0};
+    *map = (struct u64map){};
 }

@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -43,8 +42,7 @@ static inline size_t u64map_home(const struct u64map *map, uint64_t key)
 }
 
 /* Starts the cache miss of a look-up that is soon to come. gcc drops a call that is not inlined. */
-__attribute__((always_inline)) static inline void u64map_prefetch(const struct u64map *map,
-                                                                  uint64_t key)
+[[gnu::always_inline]] static inline void u64map_prefetch(const struct u64map *map, uint64_t key)
 {
     __builtin_prefetch((const void *)((uintptr_t)map->entries +
                                       u64map_home(map, key) * sizeof(struct u64map_entry)));

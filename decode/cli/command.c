@@ -40,7 +40,7 @@ static void print_commands(FILE *stream, const struct command *commands, size_t 
 static bool run_named(const struct command *commands, size_t count, int argc, const char **argv,
                       GError **error)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
 
     for (size_t i = 0; i < count; i++) {
         if (g_str_equal(argv[0], commands[i].name))
@@ -53,8 +53,8 @@ static bool run_named(const struct command *commands, size_t count, int argc, co
 static bool dispatch(const struct command *commands, size_t count, int argc, const char **argv,
                      GError **error)
 {
-    static const char *const help[] = {"help", "--help", "-h", NULL};
-    static const char *const version[] = {"version", "--version", "-V", NULL};
+    static const char *const help[] = {"help", "--help", "-h", nullptr};
+    static const char *const version[] = {"version", "--version", "-V", nullptr};
 
     if (g_strv_contains(version, argv[0])) {
         puts("domprof " DOMPROF_VERSION);
@@ -63,7 +63,7 @@ static bool dispatch(const struct command *commands, size_t count, int argc, con
     if (!g_strv_contains(help, argv[0]))
         return run_named(commands, count, argc, argv, error);
     if (argc > 1)
-        return run_named(commands, count, 2, (const char *[]){argv[1], "--help", NULL}, error);
+        return run_named(commands, count, 2, (const char *[]){argv[1], "--help", nullptr}, error);
     print_commands(stdout, commands, count);
     return true;
 }
@@ -78,7 +78,7 @@ static bool flush_stdout(GError **error)
 
 int command_main(const struct command *commands, size_t count, int argc, const char **argv)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     /* Before the command is where perf and git have it. */
     if (argc > 1 && g_str_equal(argv[1], "--no-pager")) {
@@ -112,30 +112,30 @@ static void adopt_manners(unsigned manners)
 bool command_parse_options(int argc, const char **argv, const struct poptOption *options,
                            const char *arguments_help, char ***rest, GError **error)
 {
-    static const char *no_arguments[] = {NULL};
+    static const char *no_arguments[] = {nullptr};
     const struct topic *topic = topic_find(argv[0]);
     const unsigned if_paged = topic->manners & USES_PAGER ? 0 : POPT_ARGFLAG_DOC_HIDDEN;
     int wants_help = 0;
     const struct poptOption general[] = {
         {"no-pager", 0, POPT_ARG_NONE | if_paged, &refuses_pager, 0,
-         "print straight to the terminal", NULL},
-        {"help", 'h', POPT_ARG_NONE, &wants_help, 0, "show this help", NULL},
+         "print straight to the terminal", nullptr},
+        {"help", 'h', POPT_ARG_NONE, &wants_help, 0, "show this help", nullptr},
         POPT_TABLEEND,
     };
     const struct poptOption table[] = {
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)options, 0, NULL, NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)general, 0, "General:", NULL},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)options, 0, nullptr, nullptr},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)general, 0, "General:", nullptr},
         POPT_TABLEEND,
     };
-    g_autofree char *name = g_strconcat("domprof ", argv[0], NULL);
-    g_autofree char *usage = g_strjoin(" ", "[OPTION...]", arguments_help, NULL);
+    g_autofree char *name = g_strconcat("domprof ", argv[0], nullptr);
+    g_autofree char *usage = g_strjoin(" ", "[OPTION...]", arguments_help, nullptr);
     g_autofree const char **arguments = g_memdup2(argv, argc * sizeof(*argv));
     bool ok = true;
     int status;
 
     arguments[0] = name;
 
-    poptContext context = poptGetContext(NULL, argc, arguments, table, 0);
+    poptContext context = poptGetContext(nullptr, argc, arguments, table, 0);
 
     poptSetOtherOptionHelp(context, usage);
     while ((status = poptGetNextOpt(context)) >= 0)

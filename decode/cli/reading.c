@@ -76,7 +76,7 @@ static bool take_arguments(struct reading *reading, char **arguments, GError **e
         return misuse(error, "unexpected argument '%s'; name a recording with -i", arguments[0]);
     if (arguments[0])
         add_paths(reading, arguments);
-    reading->path = reading->paths ? g_strdup(reading->paths[0]) : NULL;
+    reading->path = reading->paths ? g_strdup(reading->paths[0]) : nullptr;
     if (!reading->takes_symbol)
         return true;
     if (!*symbols || g_strv_contains((const char *const *)*symbols, KEY_UNKNOWN_TEXT))
@@ -88,17 +88,17 @@ static bool take_arguments(struct reading *reading, char **arguments, GError **e
 bool reading_parse_options(struct reading *reading, int argc, const char **argv,
                            const struct poptOption *own_options, bool offers_csv, GError **error)
 {
-    g_autofree char *format = NULL;
-    g_autofree char *span = NULL;
-    g_auto(GStrv) rest = NULL;
+    g_autofree char *format = nullptr;
+    g_autofree char *span = nullptr;
+    g_auto(GStrv) rest = nullptr;
     g_autofree char *format_help =
-        g_strconcat(list_formats(reading, offers_csv), " (default: text)", NULL);
+        g_strconcat(list_formats(reading, offers_csv), " (default: text)", nullptr);
     const struct poptOption shared[] = {
         {"input", 'i', POPT_ARG_ARGV, &reading->paths, 0,
          "a recording or a folder of them; may be repeated (default: " RECORDING_DEFAULT_PATH ")",
          "FILE"},
         {"event", 'e', POPT_ARG_STRING, &reading->event_name, 0, "the event to show", "EVENT"},
-        {"stdio", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
+        {"stdio", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, nullptr, 0, nullptr, nullptr},
         POPT_TABLEEND,
     };
     const struct poptOption formats[] = {
@@ -115,7 +115,7 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
         {"xen-syms", 0, POPT_ARG_STRING, &reading->names.xen_syms, 0, "Xen, as an ELF file",
          "FILE"},
         {"inline", 0, POPT_ARG_NONE, &reading->names.wants_inlined, 0,
-         "show inlined functions as functions and frames of their own", NULL},
+         "show inlined functions as functions and frames of their own", nullptr},
         POPT_TABLEEND,
     };
     struct poptOption filters[1 + 2 * KEY_COUNT + 1] = {
@@ -124,11 +124,12 @@ bool reading_parse_options(struct reading *reading, int argc, const char **argv,
          "FROM,TO"},
     };
     const struct poptOption options[] = {
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)shared, 0, NULL, NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)&formats[reading->has_own_format], 0, NULL, NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, NULL, NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)names, 0, "Symbols:", NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, filters, 0, "Filters, each a comma list:", NULL},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)shared, 0, nullptr, nullptr},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)&formats[reading->has_own_format], 0, nullptr,
+         nullptr},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, nullptr, nullptr},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)names, 0, "Symbols:", nullptr},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, filters, 0, "Filters, each a comma list:", nullptr},
         POPT_TABLEEND,
     };
 
@@ -162,7 +163,8 @@ static bool look_up_names(struct reading *reading, GError **error)
 
 bool reading_open(struct reading *reading, bool with_stacks, GError **error)
 {
-    const char *const one_path[] = {reading->path ? reading->path : RECORDING_DEFAULT_PATH, NULL};
+    const char *const one_path[] = {reading->path ? reading->path : RECORDING_DEFAULT_PATH,
+                                    nullptr};
     const struct merge_request request = {
         .paths = reading->paths ? (const char *const *)reading->paths : one_path,
         .with_stacks = with_stacks,
@@ -211,7 +213,7 @@ bool reading_conclude(const struct reading *reading, GError **error)
     if (reading->recording->damage)
         return failure(error, "%s", reading->recording->damage);
     if (reading->recording->cut) {
-        g_autofree char *warning = g_strconcat("warning: ", reading->recording->cut, NULL);
+        g_autofree char *warning = g_strconcat("warning: ", reading->recording->cut, nullptr);
 
         command_complain(warning);
     }

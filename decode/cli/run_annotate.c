@@ -6,7 +6,7 @@
 bool run_annotate(int argc, const char **argv, GError **error)
 {
     g_auto(Reading) reading = {.takes_symbol = true, .names.wants_symbols = true};
-    g_autofree char *metrics = NULL;
+    g_autofree char *metrics = nullptr;
     const struct poptOption options[] = {
         {"metrics", 0, POPT_ARG_STRING, &metrics, 0,
          "IBS: the metrics to show, as for `domprof ibs`", "LIST"},

@@ -43,9 +43,9 @@ static bool parse_side(struct reading *reading, enum side_index side, struct dif
          "match rows by these keys, named like the filters (default: domain,comm,mode,dso,sym)",
          "KEYS"},
         {"children", 0, POPT_ARG_VAL, &options->with_children, 1,
-         "count each sample for its callers too", NULL},
-        {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &options->with_children, 0, NULL,
-         NULL},
+         "count each sample for its callers too", nullptr},
+        {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &options->with_children, 0,
+         nullptr, nullptr},
         {"measure", 0, POPT_ARG_STRING, &options->measure, 0,
          "compare each row's share (default), its rate a second, or its total", "WHAT"},
         {"threshold", 0, POPT_ARG_STRING, &options->threshold, 0,
@@ -116,7 +116,7 @@ static bool parse_word(const char *option, const char *text, const char *const *
 static bool parse_request(struct diff_request *request, const struct diff_options *options,
                           const struct reading *reading, GError **error)
 {
-    static const char *const views[] = {"op", "fetch", "mem", NULL};
+    static const char *const views[] = {"op", "fetch", "mem", nullptr};
     const bool is_fetch =
         reading->event_name && g_ascii_strncasecmp(reading->event_name, "ibs_fetch", 9) == 0;
     unsigned view = is_fetch;
@@ -142,7 +142,7 @@ static bool parse_request(struct diff_request *request, const struct diff_option
     if (reading->wants_html && request->view.kind != VIEW_REPORT)
         return misuse(
             error, "the flame graph compares samples and no IBS metric; choose its event with -e");
-    if (reading->wants_html != (options->output_path != NULL))
+    if (reading->wants_html != (options->output_path != nullptr))
         return misuse(error, reading->wants_html
                                  ? "name the page's file with -o"
                                  : "-o is for --format html; the other formats go to stdout");
@@ -187,7 +187,7 @@ static bool match_events(const struct reading *old, struct reading *new, GError 
     const struct event *event = recording_event(old->recording, old->event_index);
     g_autofree char *label = recording_event_label(old->recording, old->event_index);
 
-    if (new->event_name || recording_find_event(new->recording, label, &new->event_index, NULL))
+    if (new->event_name || recording_find_event(new->recording, label, &new->event_index, nullptr))
         return true;
     for (uint32_t i = 0; event->kind == EVENT_TIMER && i < new->recording->events->len; i++) {
         new->event_index = i;
@@ -200,7 +200,7 @@ static bool match_events(const struct reading *old, struct reading *new, GError 
 
 static bool write_page(struct reading *old, struct reading *new, const char *path, GError **error)
 {
-    g_auto(Destination) destination = {0};
+    g_auto(Destination) destination = {};
 
     return destination_open(&destination, path, 0, error) &&
            html_export_diff(old, new, destination.stream, error) &&
@@ -230,7 +230,7 @@ static void warn_of_doubt(const struct diff *diff, double limit_percent)
 /* A gate must not open for want of evidence. */
 static bool check_gate(const struct diff *diff, double limit_percent, GError **error)
 {
-    const struct diff_row *first = NULL;
+    const struct diff_row *first = nullptr;
     uint32_t count = 0;
 
     for (enum side_index side = 0; side < SIDE_COUNT; side++) {
@@ -263,7 +263,7 @@ static bool check_gate(const struct diff *diff, double limit_percent, GError **e
 
 static bool conclude(const struct reading *old, const struct reading *new, GError **error)
 {
-    g_autoptr(GError) old_error = NULL;
+    g_autoptr(GError) old_error = nullptr;
 
     if (g_strcmp0(old->recording->cut, new->recording->cut) == 0 &&
         g_strcmp0(old->recording->damage, new->recording->damage) == 0)
@@ -279,11 +279,11 @@ static bool conclude(const struct reading *old, const struct reading *new, GErro
 
 bool run_diff(int argc, const char **argv, GError **error)
 {
-    g_auto(Reading) old = {0};
-    g_auto(Reading) new = {0};
-    g_auto(DiffOptions) options = {0};
-    g_auto(DiffOptions) same_options = {0};
-    struct diff_request request = {0};
+    g_auto(Reading) old = {};
+    g_auto(Reading) new = {};
+    g_auto(DiffOptions) options = {};
+    g_auto(DiffOptions) same_options = {};
+    struct diff_request request = {};
     double limit_percent = 0;
 
     if (!parse_side(&old, SIDE_OLD, &options, argc, argv, error) ||

@@ -28,7 +28,7 @@ enum {
 };
 
 static const struct export_format formats[] = {
-    [HTML] = {"html", {".html", ".htm"}, NULL, 0, false},
+    [HTML] = {"html", {".html", ".htm"}, nullptr, 0, false},
     [PPROF] = {"pprof", {".pprof", ".pb", ".prof"}, export_pprof, 0, true},
     [FOLDED] = {"folded", {".folded", ".collapsed"}, export_folded, 0, false},
     [FIREFOX] = {"firefox", {".json"}, export_firefox, 0, false},
@@ -68,7 +68,7 @@ static const struct export_format *choose_format(const char *name, const char *p
         (void)misuse(error, "--format takes " FORMAT_NAMES ", and not '%s'", name);
     else
         (void)misuse(error, "the name '%s' tells no format; add --format with " FORMAT_NAMES, path);
-    return NULL;
+    return nullptr;
 }
 
 static bool write_format(const struct export_format *format, struct reading *reading, FILE *stream,
@@ -99,9 +99,9 @@ static bool write_gzipped(const struct export_format *format, struct reading *re
 bool run_export(int argc, const char **argv, GError **error)
 {
     g_auto(Reading) reading = {.has_own_format = true, .names.wants_symbols = true};
-    g_autofree char *name = NULL;
-    g_autofree char *path = NULL;
-    g_auto(Destination) destination = {0};
+    g_autofree char *name = nullptr;
+    g_autofree char *path = nullptr;
+    g_auto(Destination) destination = {};
     int wants_lines = 0;
     bool is_gzipped;
     const struct poptOption options[] = {
@@ -110,7 +110,7 @@ bool run_export(int argc, const char **argv, GError **error)
         {"format", 0, POPT_ARG_STRING, &name, 0,
          FORMAT_NAMES " (default: by the ending .html, .pprof, .folded, .json or .perf)", "FORMAT"},
         {"lines", 0, POPT_ARG_NONE, &wants_lines, 0,
-         "look up each frame's source line, for pprof and firefox", NULL},
+         "look up each frame's source line, for pprof and firefox", nullptr},
         POPT_TABLEEND,
     };
 

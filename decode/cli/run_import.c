@@ -20,7 +20,7 @@ static bool is_same_file(const char *path, const struct stat *file)
 static bool check_input(int fd, const char *name, const char *output_path, GError **error)
 {
     /* A file in the recording's way is moved there. */
-    g_autofree char *old_path = g_strconcat(output_path, ".old", NULL);
+    g_autofree char *old_path = g_strconcat(output_path, ".old", nullptr);
     struct stat input;
 
     if (fstat(fd, &input) != 0)
@@ -39,11 +39,11 @@ static bool check_input(int fd, const char *name, const char *output_path, GErro
 
 bool run_import(int argc, const char **argv, GError **error)
 {
-    g_autofree char *output = NULL;
-    g_autofree char *symfs = NULL;
-    g_autofree char *kallsyms = NULL;
-    g_autofree char *vmlinux = NULL;
-    g_auto(GStrv) inputs = NULL;
+    g_autofree char *output = nullptr;
+    g_autofree char *symfs = nullptr;
+    g_autofree char *kallsyms = nullptr;
+    g_autofree char *vmlinux = nullptr;
+    g_auto(GStrv) inputs = nullptr;
     const struct poptOption options[] = {
         {"output", 'o', POPT_ARG_STRING, &output, 0,
          "the recording to write (default: " RECORDING_DEFAULT_PATH ")", "FILE"},

@@ -10,19 +10,19 @@ static char *find_program(const char *name, const char *command, const char *adv
     g_autofree char *self = g_file_read_link("/proc/self/exe", error);
 
     if (!self)
-        return NULL;
+        return nullptr;
 
     g_autofree char *folder = g_path_get_dirname(self);
     g_autofree char *libexec = g_canonicalize_filename("../libexec/domprof", folder);
-    g_autofree char *built = g_build_filename(folder, name, NULL);
-    g_autofree char *installed = g_build_filename(libexec, name, NULL);
+    g_autofree char *built = g_build_filename(folder, name, nullptr);
+    g_autofree char *installed = g_build_filename(libexec, name, nullptr);
     const char *program = g_file_test(built, G_FILE_TEST_EXISTS) ? built : installed;
 
     if (g_file_test(program, G_FILE_TEST_EXISTS))
         return g_strdup(program);
     (void)failure(error, "`domprof %s` needs the program %s, which is neither %s nor %s; %s",
                   command, name, built, installed, advice);
-    return NULL;
+    return nullptr;
 }
 
 static bool hand_over(char *program, int argc, const char **argv, GError **error)
@@ -32,7 +32,7 @@ static bool hand_over(char *program, int argc, const char **argv, GError **error
     g_ptr_array_add(arguments, program);
     for (int i = 0; i < argc; i++)
         g_ptr_array_add(arguments, (char *)argv[i]);
-    g_ptr_array_add(arguments, NULL);
+    g_ptr_array_add(arguments, nullptr);
     execv(program, (char *const *)arguments->pdata);
     return failure(error, "cannot run %s: %s", program, g_strerror(errno));
 }

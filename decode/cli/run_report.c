@@ -28,12 +28,13 @@ static bool parse_options(struct summing *summing, int argc, const char **argv,
                           const char *keys_help, const struct poptOption *own_options,
                           GError **error)
 {
-    g_auto(GStrv) key_lists = NULL;
+    g_auto(GStrv) key_lists = nullptr;
     const struct poptOption shared[] = {
         {"sort", 's', POPT_ARG_ARGV, &key_lists, 0, keys_help, "KEYS"},
-        {"show-nr-samples", 'n', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 0, NULL, NULL},
+        {"show-nr-samples", 'n', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, nullptr, 0, nullptr,
+         nullptr},
         {"limit", 0, POPT_ARG_INT, &summing->row_limit, 0, "print only the first rows", "ROWS"},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, NULL, NULL},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)own_options, 0, nullptr, nullptr},
         POPT_TABLEEND,
     };
 
@@ -73,7 +74,7 @@ static bool print_view(struct summing *summing, const struct view_request *reque
     g_autofree char *note =
         is_cut ? g_strdup_printf("these are the first %d of %u rows; --limit shows more",
                                  IBS_TEXT_ROWS, view->table->row_count)
-               : NULL;
+               : nullptr;
     struct sheet rows = view_sheet(view, is_cut ? IBS_TEXT_ROWS : summing->row_limit);
 
     if (summing->tree.order != TREE_NONE) {
@@ -82,7 +83,7 @@ static bool print_view(struct summing *summing, const struct view_request *reque
     }
 
     struct counters *counters =
-        request->kind == VIEW_REPORT ? counters_build(recording, request->filter) : NULL;
+        request->kind == VIEW_REPORT ? counters_build(recording, request->filter) : nullptr;
     const struct page page = {recording, view->table, &rows,
                               counters,  note,        request->kind == VIEW_REPORT};
     const bool ok = print_page(&page, request->format, error);
@@ -94,9 +95,9 @@ static bool print_view(struct summing *summing, const struct view_request *reque
 
 static bool run_view(enum view_kind kind, int argc, const char **argv, GError **error)
 {
-    g_auto(Summing) summing = {0};
-    g_autofree char *metrics = NULL;
-    g_autofree char *by = NULL;
+    g_auto(Summing) summing = {};
+    g_autofree char *metrics = nullptr;
+    g_autofree char *by = nullptr;
     g_autofree char *keys_help =
         g_strdup_printf("group by these keys, named like the filters (default: %s)",
                         view_default_keys(kind, OUTPUT_TEXT));
@@ -108,8 +109,9 @@ static bool run_view(enum view_kind kind, int argc, const char **argv, GError **
          "the metrics to show, or 'all'; 'list' lists them", "LIST"},
         {"by", 0, POPT_ARG_STRING, &by, 0, "order by this metric", "METRIC"},
         {"children", 0, POPT_ARG_VAL, &with_children, 1, "count each sample for its callers too",
-         NULL},
-        {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &with_children, 0, NULL, NULL},
+         nullptr},
+        {"no-children", 0, POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &with_children, 0, nullptr,
+         nullptr},
         {"call-graph", 'g', POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, &tree_words, 0,
          "show each row's call tree, from the caller (default) or the callee, down to a percent "
          "(default: 0.5)",
@@ -173,7 +175,7 @@ bool run_ibs(int argc, const char **argv, GError **error)
     const bool is_fetch = g_ascii_strcasecmp(unit, "fetch") == 0;
 
     if (g_str_equal(unit, "--help") || g_str_equal(unit, "-h"))
-        return run_view(VIEW_IBS_OP, 2, (const char *[]){"ibs op|fetch", unit, NULL}, error);
+        return run_view(VIEW_IBS_OP, 2, (const char *[]){"ibs op|fetch", unit, nullptr}, error);
     if (!is_fetch && g_ascii_strcasecmp(unit, "op") != 0)
         return misuse(error, "name the unit first: `domprof ibs op` or `domprof ibs fetch`");
 
@@ -187,7 +189,7 @@ static bool passes_many_hosts(const struct reading *reading)
 {
     const bool *rejects = reading->filter.rejects[COLUMN_CONTEXT];
     const GPtrArray *hosts = reading->recording->context_hosts;
-    const char *host = NULL;
+    const char *host = nullptr;
 
     for (uint32_t id = 1; hosts && id < hosts->len; id++) {
         if (rejects && rejects[id])
@@ -201,7 +203,7 @@ static bool passes_many_hosts(const struct reading *reading)
 
 bool run_c2c(int argc, const char **argv, GError **error)
 {
-    g_auto(Summing) summing = {0};
+    g_auto(Summing) summing = {};
     const struct poptOption no_options[] = {POPT_TABLEEND};
     struct reading *reading = &summing.reading;
 

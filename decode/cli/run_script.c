@@ -8,7 +8,7 @@ bool run_script(int argc, const char **argv, GError **error)
     g_auto(Reading) reading = {.files_help = "[FILE...]", .names.wants_symbols = true};
     int wants_lines = 0;
     const struct poptOption options[] = {
-        {"lines", 0, POPT_ARG_NONE, &wants_lines, 0, "look up each frame's source line", NULL},
+        {"lines", 0, POPT_ARG_NONE, &wants_lines, 0, "look up each frame's source line", nullptr},
         POPT_TABLEEND,
     };
 

@@ -100,7 +100,7 @@ static bool follow(const struct reading *reading, struct session session, const 
 {
     /* Top's own agent samples the events of -e, and the first is shown. */
     g_autoptr(Feed) feed = feed_follow(path, session.window_ns, &reading->names, &reading->request,
-                                       session.recorder ? NULL : reading->event_name);
+                                       session.recorder ? nullptr : reading->event_name);
 
     feed->is_awaited = session.recorder;
     session.feed = feed;
@@ -110,14 +110,14 @@ static bool follow(const struct reading *reading, struct session session, const 
 static void pass_on(GStrvBuilder *builder, const char *option, const char *value)
 {
     if (value)
-        g_strv_builder_add_many(builder, option, value, NULL);
+        g_strv_builder_add_many(builder, option, value, nullptr);
 }
 
 static char **agent_options(const struct reading *reading, const struct top_options *options)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     char **cpu_lists = reading->request.lists[KEY_CPU];
-    g_autofree char *cpus = cpu_lists ? g_strjoinv(",", cpu_lists) : NULL;
+    g_autofree char *cpus = cpu_lists ? g_strjoinv(",", cpu_lists) : nullptr;
 
     pass_on(builder, "-e", reading->event_name);
     pass_on(builder, "-F", options->frequency);
@@ -137,7 +137,8 @@ static bool sample(struct reading *reading, const struct top_options *options,
     g_auto(GStrv) arguments = agent_options(reading, options);
 
     session.source = "own sampler";
-    session.recorder = agent ? recorder_start(agent, (const char *const *)arguments, error) : NULL;
+    session.recorder =
+        agent ? recorder_start(agent, (const char *const *)arguments, error) : nullptr;
     if (!session.recorder)
         return false;
     /* The agent's choice also follows a guest that was named by its id through a reboot. */
@@ -145,7 +146,7 @@ static bool sample(struct reading *reading, const struct top_options *options,
 
     const bool ok = follow(reading, session, session.recorder->folder, error);
 
-    return recorder_finish(session.recorder, ok ? error : NULL) && ok;
+    return recorder_finish(session.recorder, ok ? error : nullptr) && ok;
 }
 
 static bool watch(struct reading *reading, const struct top_options *options,
@@ -154,7 +155,7 @@ static bool watch(struct reading *reading, const struct top_options *options,
     session_hold_signals();
     if (options->follow) {
         g_autofree char *name = g_path_get_basename(options->follow);
-        g_autofree char *source = g_strconcat("following ", name, NULL);
+        g_autofree char *source = g_strconcat("following ", name, nullptr);
 
         session.source = source;
         session.needs_file = !g_file_test(options->follow, G_FILE_TEST_IS_DIR);
@@ -182,7 +183,7 @@ static bool has_terminal(void)
 bool run_top(int argc, const char **argv, GError **error)
 {
     g_auto(Reading) reading = {.has_own_format = true};
-    g_auto(TopOptions) options = {0};
+    g_auto(TopOptions) options = {};
     const struct poptOption table[] = {
         {"follow", 0, POPT_ARG_STRING, &options.follow, 0,
          "watch a recording that is being written, or the folder of a series", "PATH"},
@@ -192,7 +193,7 @@ bool run_top(int argc, const char **argv, GError **error)
          "how far back a live top looks (default: " G_STRINGIFY(DEFAULT_WINDOW_SECONDS) ")",
          "SECONDS"},
         {"batch", 'b', POPT_ARG_NONE, &options.is_batch, 0,
-         "print the domains once, as without a terminal", NULL},
+         "print the domains once, as without a terminal", nullptr},
         {"freq", 'F', POPT_ARG_STRING, &options.frequency, 0, "as for `domprof record`", "HZ"},
         {"count", 'c', POPT_ARG_STRING, &options.period, 0, "as for `domprof record`", "PERIOD"},
         {"max-cost", 0, POPT_ARG_STRING, &options.max_cost, 0, "as for `domprof record`",

@@ -20,7 +20,7 @@ static struct key_list lasting_keys(const struct view_request *request)
         [VIEW_IBS_FETCH] = "domain,comm,dso,sym",
         [VIEW_MEM] = "mem,domain,comm,dso,sym",
     };
-    struct key_list keys = {0};
+    struct key_list keys = {};
 
     for (size_t i = 0; i < request->keys.count; i++) {
         const enum key_index key = request->keys.keys[i] - all_keys;
@@ -30,7 +30,7 @@ static struct key_list lasting_keys(const struct view_request *request)
         key_list_append(&keys, key == KEY_IP ? KEY_SYMOFF : key);
     }
     if (keys.count == 0)
-        key_list_add(&keys, defaults[request->kind], NULL);
+        key_list_add(&keys, defaults[request->kind], nullptr);
     return keys;
 }
 
@@ -88,7 +88,7 @@ static void choose_unit(struct diff *diff, enum view_kind kind)
         diff->unit = g_strconcat(is_time     ? "ms of CPU time"
                                  : is_period ? "events"
                                              : figure->name,
-                                 diff->measure == MEASURE_RATE ? " a second" : " in all", NULL);
+                                 diff->measure == MEASURE_RATE ? " a second" : " in all", nullptr);
     }
 }
 
@@ -247,7 +247,7 @@ struct diff *diff_build(const struct diff_request *request, GError **error)
 
     diff->measure = request->measure;
     if (!build_side(diff, request, SIDE_OLD, error) || !build_side(diff, request, SIDE_NEW, error))
-        return NULL;
+        return nullptr;
     choose_unit(diff, request->view.kind);
     compare_rows(diff, request->threshold_percent);
     order_rows(diff);

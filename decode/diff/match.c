@@ -35,7 +35,7 @@ static void note_path(GHashTable *by_file_name, struct key_value path, enum side
 static void share_values(const struct table *const tables[SIDE_COUNT], size_t place,
                          uint32_t *numbers[SIDE_COUNT])
 {
-    struct dictionary *shared = dictionary_new(NULL, tables[SIDE_OLD]->query.keys.keys[place]);
+    struct dictionary *shared = dictionary_new(nullptr, tables[SIDE_OLD]->query.keys.keys[place]);
     g_autoptr(GHashTable) by_file_name =
         g_hash_table_new_full(name_hash, g_str_equal, g_free, g_free);
     GHashTableIter iterator;
@@ -54,7 +54,7 @@ static void share_values(const struct table *const tables[SIDE_COUNT], size_t pl
         }
     }
     g_hash_table_iter_init(&iterator, by_file_name);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&same)) {
+    while (g_hash_table_iter_next(&iterator, nullptr, (void **)&same)) {
         if (same->counts[SIDE_OLD] == 1 && same->counts[SIDE_NEW] == 1)
             numbers[SIDE_NEW][same->values[SIDE_NEW]] = numbers[SIDE_OLD][same->values[SIDE_OLD]];
     }
@@ -65,7 +65,7 @@ static void share_values(const struct table *const tables[SIDE_COUNT], size_t pl
 static uint32_t refine_classes(const struct table *const tables[SIDE_COUNT], size_t place,
                                uint32_t *const classes[SIDE_COUNT])
 {
-    struct u64map refined = {0};
+    struct u64map refined = {};
     uint32_t *numbers[SIDE_COUNT];
 
     share_values(tables, place, numbers);

@@ -113,7 +113,8 @@ static void add_column(struct layout *layout, struct field field, const char *na
                        enum number_style style)
 {
     const bool is_sided = field.kind == FIELD_SAMPLES || field.kind == FIELD_METRIC;
-    char *title = is_sided ? g_strconcat(side_names[field.side], "_", name, NULL) : g_strdup(name);
+    char *title =
+        is_sided ? g_strconcat(side_names[field.side], "_", name, nullptr) : g_strdup(name);
 
     g_ptr_array_add(layout->names, title);
     g_array_append_val(layout->fields, field);
@@ -303,7 +304,7 @@ bool diff_print(const struct diff *diff, enum output_format format, uint32_t row
         struct output *diagnostics = output_open(stderr);
 
         print_summary_text(diagnostics, diff, row_count);
-        output_close(diagnostics, NULL);
+        output_close(diagnostics, nullptr);
     } else {
         print_summary_text(output, diff, row_count);
         output_text(output, "\n");
@@ -317,7 +318,7 @@ char *diff_row_name(const struct diff *diff, const struct diff_row *row)
 {
     const enum side_index side = naming_side(row);
     const struct table *table = diff->sides[side].view->table;
-    GString *name = g_string_new(NULL);
+    GString *name = g_string_new(nullptr);
 
     for (size_t i = 0; i < table->query.keys.count; i++)
         spell_value(g_string_append(name, i ? " " : ""), table->query.keys.keys[i]->type,

@@ -7,7 +7,7 @@
 /* One goes to the mean, and one to the correlation of neighbours. */
 #define DEGREES_OF_FREEDOM (STRETCH_COUNT - 2)
 
-_Static_assert(DEGREES_OF_FREEDOM % 2 == 0, "student_coverage() has the series for even degrees");
+static_assert(DEGREES_OF_FREEDOM % 2 == 0, "student_coverage() has the series for even degrees");
 
 double statistics_stretch_variance(const double parts[STRETCH_COUNT],
                                    const double wholes[STRETCH_COUNT])

@@ -13,7 +13,7 @@
 #define MIN_STRETCHED_SAMPLES 5U
 
 const char *const measure_names[] = {
-    [MEASURE_SHARE] = "share", [MEASURE_RATE] = "rate", [MEASURE_TOTAL] = "total", NULL};
+    [MEASURE_SHARE] = "share", [MEASURE_RATE] = "rate", [MEASURE_TOTAL] = "total", nullptr};
 
 /* This many visits to rows go through each step together, to overlap their cache misses. */
 #define BLOCK_VISITS 128U

@@ -159,16 +159,16 @@ char *call_function_name(const struct recording *recording, uint32_t location_id
 
     g_autofree char *file = g_path_get_basename(image.name);
 
-    return g_strconcat("[", file, "]", NULL);
+    return g_strconcat("[", file, "]", nullptr);
 }
 
 char *call_source_file(const struct recording *recording, uint32_t location_id, uint32_t *line)
 {
     const char *srcline = all_keys[KEY_SRCLINE].value(recording, location_id).name;
-    const char *colon = srcline ? strrchr(srcline, ':') : NULL;
+    const char *colon = srcline ? strrchr(srcline, ':') : nullptr;
 
-    *line = colon ? strtoul(colon + 1, NULL, 10) : 0;
-    return colon ? g_strndup(srcline, colon - srcline) : NULL;
+    *line = colon ? strtoul(colon + 1, nullptr, 10) : 0;
+    return colon ? g_strndup(srcline, colon - srcline) : nullptr;
 }
 
 uint32_t call_inliner(const struct recording *recording, uint32_t location_id)

@@ -41,7 +41,7 @@ static bool cannot_write(const struct destination *destination, GError **error)
 
 static bool is_recording(const char *path)
 {
-    char magic[FORMAT_MAGIC_BYTES] = {0};
+    char magic[FORMAT_MAGIC_BYTES] = {};
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
@@ -64,7 +64,7 @@ static bool open_plain_file(struct destination *destination, GError **error)
     destination->path = g_strdup(name);
 
     g_autofree char *folder = g_path_get_dirname(name);
-    g_autofree char *temporary = g_build_filename(folder, ".domprof-XXXXXX", NULL);
+    g_autofree char *temporary = g_build_filename(folder, ".domprof-XXXXXX", nullptr);
     const int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0600);
 
     if (fd < 0)
@@ -73,6 +73,13 @@ static bool open_plain_file(struct destination *destination, GError **error)
     remove_on_signals(destination->temporary_path);
     destination->stream = fdopen(fd, "w");
     return destination->stream || cannot_write(destination, error);
+}
+
+static FILE *reopen_stdout(void)
+{
+    const int fd = dup(STDOUT_FILENO);
+
+    return fd < 0 ? nullptr : fdopen(fd, "w");
 }
 
 bool destination_open(struct destination *destination, const char *name, unsigned needs,
@@ -86,7 +93,7 @@ bool destination_open(struct destination *destination, const char *name, unsigne
         return open_plain_file(destination, error);
     if (!is_stdout && S_ISBLK(status.st_mode))
         return misuse(error, "%s is a disk; name a file with -o", name);
-    destination->stream = is_stdout ? fdopen(dup(STDOUT_FILENO), "w") : fopen(name, "we");
+    destination->stream = is_stdout ? reopen_stdout() : fopen(name, "we");
     if (!destination->stream)
         return cannot_write(destination, error);
     ticker_give_way_to(destination->stream);
@@ -107,11 +114,13 @@ static bool copy(FILE *from, FILE *to)
     char buffer[1 << 16];
     size_t size;
 
-    rewind(from);
-    while ((size = fread(buffer, 1, sizeof(buffer), from)) > 0) {
+    if (fseek(from, 0, SEEK_SET) != 0)
+        return false;
+    do {
+        size = fread(buffer, 1, sizeof(buffer), from);
         if (fwrite(buffer, 1, size, to) != size)
             return false;
-    }
+    } while (size == sizeof(buffer));
     return !ferror(from) && fflush(to) == 0;
 }
 
@@ -129,7 +138,7 @@ bool destination_commit(struct destination *destination, GError **error)
         fclose(g_steal_pointer(&destination->stream)) != 0 ||
         rename(destination->temporary_path, destination->path) != 0)
         return cannot_write(destination, error);
-    unfinished_path = NULL;
+    unfinished_path = nullptr;
     g_clear_pointer(&destination->temporary_path, g_free);
     return true;
 }
@@ -140,7 +149,7 @@ void destination_clear(struct destination *destination)
     g_clear_pointer(&destination->unseekable, fclose);
     if (destination->temporary_path)
         unlink(destination->temporary_path);
-    unfinished_path = NULL;
+    unfinished_path = nullptr;
     g_clear_pointer(&destination->temporary_path, g_free);
     g_clear_pointer(&destination->path, g_free);
 }

@@ -175,7 +175,7 @@ static void print_samples(const struct firefox *firefox, const struct timed_samp
 
 static void print_loss(const struct firefox *firefox, const struct loss *loss)
 {
-    g_autoptr(GString) cpu = g_string_new(NULL);
+    g_autoptr(GString) cpu = g_string_new(nullptr);
 
     spell_value(cpu, KEY_IS_NUMBER, all_keys[KEY_CPU].value(firefox->recording, loss->cpu),
                 OUTPUT_TEXT);
@@ -237,14 +237,14 @@ static void print_thread(struct firefox *firefox, uint32_t number, struct u64map
 
     start_thread(firefox->output, process_name, name, thread.process, number, *first == number);
     print_samples(firefox, (const struct timed_sample *)samples->data, samples->len);
-    print_markers(firefox, NULL, 0);
+    print_markers(firefox, nullptr, 0);
 }
 
 static void print_threads(struct firefox *firefox)
 {
     g_autoptr(GArray) losses = export_losses(firefox->source);
     const uint32_t count = firefox->samples->len;
-    struct u64map first_threads = {0};
+    struct u64map first_threads = {};
 
     output_text(firefox->output, "\"threads\":[");
     for (uint32_t number = 1; number <= count; number++)
@@ -252,7 +252,7 @@ static void print_threads(struct firefox *firefox)
     /* The profiler refuses a profile without threads. */
     if (losses->len > 0 || count == 0) {
         start_thread(firefox->output, "Lost samples", "Lost samples", 0, count + 1, true);
-        print_samples(firefox, NULL, 0);
+        print_samples(firefox, nullptr, 0);
         print_markers(firefox, (const struct loss *)losses->data, losses->len);
     }
     output_text(firefox->output, "],\n");

@@ -47,7 +47,7 @@ bool export_folded(const struct export_source *source, FILE *stream, GError **er
     static const enum key_index keys[] = {KEY_DOMAIN, KEY_COMM, KEY_COUNT};
     g_autoptr(StackSums) profile = stack_sums_new(source, keys, CALLS_BY_FUNCTION);
     g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(free_text);
-    g_autoptr(GString) start = g_string_new(NULL);
+    g_autoptr(GString) start = g_string_new(nullptr);
     struct output *output = output_open(stream);
     uint32_t places[RECORDING_MAX_CALLERS + 1];
 

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <stdbool.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -53,7 +52,7 @@ static void *deflate_all(void *data)
             g_atomic_int_set(&gzip->write_errno, errno);
         g_async_queue_push(gzip->empty, g_byte_array_set_size(piece, 0));
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Sets errno. */

@@ -79,7 +79,7 @@ static char *describe(const struct recording *recording, uint32_t id, struct pie
         anchor -= image->name ? location->offset : 0;
     } else if (symbol->name && location->image_id) {
         piece->cpu_mode = PERF_RECORD_MISC_KERNEL;
-        piece->name = g_strconcat(is_xen ? XEN_PREFIX : "", symbol->name, NULL);
+        piece->name = g_strconcat(is_xen ? XEN_PREFIX : "", symbol->name, nullptr);
         anchor = piece->first -= into_symbol < MIN(location->ip, UINT32_MAX) ? into_symbol : 0;
     } else if (location->mode != MODE_COUNT) {
         piece->cpu_mode = is_xen ? PERF_RECORD_MISC_HYPERVISOR : PERF_RECORD_MISC_KERNEL;
@@ -90,7 +90,7 @@ static char *describe(const struct recording *recording, uint32_t id, struct pie
 
 static void find_pieces(struct perf_code *code)
 {
-    g_autoptr(GHashTable) indices = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) indices = g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
 
     for (uint32_t id = 0; id < code->recording->locations->len; id++) {
         if (recording_is_stray(code->recording, id))
@@ -119,7 +119,7 @@ static void find_pieces(struct perf_code *code)
     }
 }
 
-static int compare_tenants(const void *left, const void *right, G_GNUC_UNUSED void *data)
+static int compare_tenants(const void *left, const void *right, void *)
 {
     const struct tenant *a = left;
     const struct tenant *b = right;
@@ -146,7 +146,7 @@ struct perf_code *perf_code_new(const struct recording *recording, struct perf_f
         .file = file,
         .pieces = g_array_new(FALSE, FALSE, sizeof(struct piece)),
         .piece_of_location = g_new(uint32_t, recording->locations->len),
-        .tenants = g_tree_new_full(compare_tenants, NULL, g_free, NULL),
+        .tenants = g_tree_new_full(compare_tenants, nullptr, g_free, nullptr),
     };
     g_array_set_clear_func(code->pieces, clear_piece);
     find_pieces(code);
@@ -199,11 +199,11 @@ static struct tenant *find_overlap(const struct perf_code *code, uint32_t pid,
 {
     GTreeNode *after = g_tree_upper_bound(code->tenants, &(struct tenant){pid, piece->last, 0});
     GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(code->tenants);
-    struct tenant *tenant = node ? g_tree_node_key(node) : NULL;
+    struct tenant *tenant = node ? g_tree_node_key(node) : nullptr;
 
     return tenant && tenant->pid == pid && piece_at(code, tenant->piece)->last >= piece->first
                ? tenant
-               : NULL;
+               : nullptr;
 }
 
 /* A mapping cannot be withdrawn, only covered. What is left of it would name others' addresses. */
@@ -236,7 +236,7 @@ static void move_in(struct perf_code *code, uint32_t pid, uint32_t index)
         put_ksymbol(code, piece, 0);
     else if (piece->name)
         put_mapping(code, piece);
-    g_tree_insert(code->tenants, g_memdup2(&tenant, sizeof(tenant)), NULL);
+    g_tree_insert(code->tenants, g_memdup2(&tenant, sizeof(tenant)), nullptr);
     *u64map_slot(&code->is_tenant, u64map_pair(pid, index)) = true;
 }
 

@@ -74,7 +74,7 @@ static struct perf_event_attr attributes_of(const struct event *event)
         attr.config = PERF_COUNT_HW_INSTRUCTIONS;
     } else if (!g_str_equal(event->name, "cycles")) {
         attr.type = PERF_TYPE_RAW;
-        attr.config = *event->name == 'r' ? g_ascii_strtoull(event->name + 1, NULL, 16) : 0;
+        attr.config = *event->name == 'r' ? g_ascii_strtoull(event->name + 1, nullptr, 16) : 0;
     }
     return attr;
 }
@@ -96,7 +96,7 @@ void perf_file_start(struct perf_file *file, const struct export_source *source,
         .data_offset = sizeof(struct file_head) + count * (WORD_BYTES + ATTR_ENTRY_BYTES),
         .round_end_bytes = ROUND_BYTES,
     };
-    put(file, &(struct file_head){0}, sizeof(struct file_head));
+    put(file, &(struct file_head){}, sizeof(struct file_head));
     for (uint32_t i = 0; i < count; i++)
         put(file, &(uint64_t){perf_file_event_id(first_event(source) + i)}, WORD_BYTES);
     for (uint32_t i = 0; i < count; i++) {
@@ -126,7 +126,7 @@ void perf_file_add(struct perf_file *file, uint32_t type, uint16_t misc, const v
     put(file, &header, sizeof(header));
     put(file, fields, size);
     put(file, name ? name : "", length);
-    put(file, &(uint64_t){0}, name_bytes - length);
+    put(file, &(uint64_t){}, name_bytes - length);
     put(file, &file->stamp, sizeof(file->stamp));
     file->data_bytes += header.size;
 }
@@ -161,7 +161,7 @@ static void append_string(GString *out, const char *untrusted)
 
     append_u32(out, padded_bytes(length));
     g_string_append(out, text);
-    g_string_append_len(out, (const char *)&(uint64_t){0}, (gssize)(padded_bytes(length) - length));
+    g_string_append_len(out, (const char *)&(uint64_t){}, (gssize)(padded_bytes(length) - length));
 }
 
 static void write_host_name(GString *out, const struct export_source *source)
@@ -172,12 +172,12 @@ static void write_host_name(GString *out, const struct export_source *source)
 static void write_release(GString *out, const struct export_source *source)
 {
     const char *version = source->recording->host.xen_version;
-    g_autofree char *release = g_strconcat(*version ? "Xen " : "unknown", version, NULL);
+    g_autofree char *release = g_strconcat(*version ? "Xen " : "unknown", version, nullptr);
 
     append_string(out, release);
 }
 
-static void write_architecture(GString *out, G_GNUC_UNUSED const struct export_source *source)
+static void write_architecture(GString *out, const struct export_source *)
 {
     append_string(out, "x86_64");
 }
@@ -214,7 +214,7 @@ static void write_event_names(GString *out, const struct export_source *source)
     }
 }
 
-static void write_pmus(GString *out, G_GNUC_UNUSED const struct export_source *source)
+static void write_pmus(GString *out, const struct export_source *)
 {
     append_u32(out, 2);
     append_u32(out, PMU_IBS_OP);
@@ -244,7 +244,7 @@ static uint64_t put_features(struct perf_file *file)
         [FEATURE_CPUID] = write_cpuid,        [FEATURE_EVENT_DESC] = write_event_names,
         [FEATURE_PMU_MAPPINGS] = write_pmus,  [FEATURE_CLOCK_DATA] = write_clock,
     };
-    g_autoptr(GString) bodies = g_string_new(NULL);
+    g_autoptr(GString) bodies = g_string_new(nullptr);
     struct section sections[G_N_ELEMENTS(writers)];
     size_t count = 0;
     uint64_t features = 0;

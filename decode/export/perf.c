@@ -94,7 +94,7 @@ static void stamp_task(struct perf_export *export, uint32_t context_id)
 
     g_autofree char *domain = threads_name(export->recording, context_id, KEY_DOMAIN);
     g_autofree char *comm = threads_name(export->recording, context_id, KEY_COMM);
-    g_autofree char *name = g_strconcat(domain, "/", comm, NULL);
+    g_autofree char *name = g_strconcat(domain, "/", comm, nullptr);
 
     perf_file_add(&export->file, PERF_RECORD_COMM, 0, &ids, sizeof(ids), name);
 }
@@ -118,7 +118,7 @@ static void put_losses_until(struct perf_export *export, uint64_t time_ns)
             return;
         stamp_moment(export, loss->event_index, loss->time_ns, loss->cpu);
         perf_file_add(&export->file, PERF_RECORD_LOST_SAMPLES, 0, &loss->count, sizeof(loss->count),
-                      NULL);
+                      nullptr);
     }
 }
 
@@ -233,5 +233,5 @@ bool export_perf(const struct export_source *source, FILE *stream, GError **erro
     u64map_clear(&export->pids);
     u64map_clear(&export->process_of_id);
     u64map_clear(&export->thread_of_tid);
-    return perf_file_finish(&export->file, is_whole ? error : NULL) && is_whole;
+    return perf_file_finish(&export->file, is_whole ? error : nullptr) && is_whole;
 }

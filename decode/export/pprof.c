@@ -67,7 +67,7 @@ static uint32_t string_of(struct encoder *encoder, const char *untrusted)
 
     if (encoder->style->max_bytes && g_utf8_strlen(text, -1) > MAX_NAME_CHARACTERS)
         *g_utf8_offset_to_pointer(text, MAX_NAME_CHARACTERS) = '\0';
-    if (g_hash_table_lookup_extended(encoder->strings, text, NULL, &index))
+    if (g_hash_table_lookup_extended(encoder->strings, text, nullptr, &index))
         return GPOINTER_TO_UINT(index);
     PUT_ONE(encoder, strings, text);
     g_hash_table_insert(encoder->strings, g_steal_pointer(&text), GUINT_TO_POINTER(count));
@@ -89,7 +89,7 @@ static uint32_t mapping_of(struct encoder *encoder, const struct image *image)
     mapping.file = file;
     mapping.build_id = build_id;
     mapping.has_functions = true;
-    mapping.has_files = mapping.has_lines = encoder->recording->lines != NULL;
+    mapping.has_files = mapping.has_lines = encoder->recording->lines != nullptr;
     PUT_ONE(encoder, mappings, &mapping);
     return *id;
 }
@@ -116,7 +116,7 @@ static Pprof__Line line_of(struct encoder *encoder, uint32_t location_id)
     g_autofree char *file = call_source_file(encoder->recording, location_id, &number);
     g_autofree char *plain = call_function_name(encoder->recording, location_id);
     g_autofree char *name =
-        g_strconcat(mode == MODE_XEN || mode == MODE_IDLE ? XEN_PREFIX : "", plain, NULL);
+        g_strconcat(mode == MODE_XEN || mode == MODE_IDLE ? XEN_PREFIX : "", plain, nullptr);
     const uint32_t name_index = string_of(encoder, name);
     Pprof__Line line = PPROF__LINE__INIT;
 
@@ -165,7 +165,7 @@ static uint32_t made_up_location(struct encoder *encoder, const char *name)
 
     line.function_id = function_id;
     if (!*id)
-        *id = add_location(encoder, &(struct image){0}, 0, &line, 1);
+        *id = add_location(encoder, &(struct image){}, 0, &line, 1);
     return *id;
 }
 
@@ -237,8 +237,8 @@ static bool put_stack(struct encoder *encoder, const struct stack_sum *stack)
 }
 
 /* Each of the first frames of a stack is found through the one before, and misses the cache. */
-__attribute__((always_inline)) static inline void
-look_ahead(const struct encoder *encoder, const struct stack_sum *stacks, size_t count)
+[[gnu::always_inline]] static inline void look_ahead(const struct encoder *encoder,
+                                                     const struct stack_sum *stacks, size_t count)
 {
     const struct call_tree *tree = encoder->profile->tree;
 
@@ -254,7 +254,7 @@ look_ahead(const struct encoder *encoder, const struct stack_sum *stacks, size_t
 static void put_rest(struct encoder *encoder, const struct stack_sum *stacks, size_t count)
 {
     uint64_t location_id = made_up_location(encoder, "[other]");
-    struct stack_sum sum = {0};
+    struct stack_sum sum = {};
 
     for (size_t i = 0; i < count; i++) {
         sum.samples += stacks[i].samples;
@@ -323,7 +323,7 @@ void pprof_write(const struct stack_sums *profile, const struct pprof_style *sty
         .style = style,
         .output = output,
         .packed = g_byte_array_new(),
-        .strings = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL),
+        .strings = g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr),
         .location_of_place = g_new0(uint32_t, profile->tree->places->len),
     };
     const size_t wanted =

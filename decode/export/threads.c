@@ -13,7 +13,7 @@ struct threads {
 
 static GHashTable *new_numbering(void)
 {
-    return g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+    return g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
 }
 
 struct threads *threads_new(const struct recording *recording)
@@ -32,7 +32,7 @@ struct threads *threads_new(const struct recording *recording)
 
 char *threads_name(const struct recording *recording, uint32_t context_id, enum key_index key)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     spell_value(text, all_keys[key].type, all_keys[key].value(recording, context_id), OUTPUT_TEXT);
     return g_string_free(text, FALSE);
@@ -43,7 +43,7 @@ char *threads_guest_name(const struct recording *recording, uint32_t context_id)
     g_autofree char *host = threads_name(recording, context_id, KEY_HOST);
     g_autofree char *domain = threads_name(recording, context_id, KEY_DOMAIN);
 
-    return recording->has_many_hosts ? g_strconcat(host, "/", domain, NULL)
+    return recording->has_many_hosts ? g_strconcat(host, "/", domain, nullptr)
                                      : g_steal_pointer(&domain);
 }
 
@@ -51,7 +51,7 @@ char *threads_guest_name(const struct recording *recording, uint32_t context_id)
 static uint32_t number_of(const struct threads *threads, GHashTable *numbering, uint32_t owner,
                           uint32_t context_id, const enum key_index *keys)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
 
     g_string_printf(text, "%u", owner);
     for (; *keys != KEY_COUNT; keys++)

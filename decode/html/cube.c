@@ -149,7 +149,7 @@ static uint64_t stored_value(const struct cube *cube, const uint64_t *sums, size
 /* Packs each node's count of cells and then the cells' buckets, and lists the cells' rows. */
 static void pack_buckets(const struct cube *cube, GString *out, uint32_t *rows)
 {
-    g_autoptr(GString) steps = g_string_new(NULL);
+    g_autoptr(GString) steps = g_string_new(nullptr);
 
     for (uint32_t node = 0; node < cube->folding->nodes.ends->len; node++) {
         const uint32_t *first = rows;

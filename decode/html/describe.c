@@ -17,7 +17,7 @@ struct metric_list describe_ibs_metrics(const struct recording *recording, enum 
                                         struct json_object *figures)
 {
     static const char *const shown[] = {"dc_miss",   "dtlb_l1m_l2m", "br_misp", "ic_miss",
-                                        "itlb_miss", "lat_mean",     NULL};
+                                        "itlb_miss", "lat_mean",     nullptr};
     const struct figure *first = unit == EVENT_IBS_OP ? ibs_op_figures : ibs_fetch_figures;
     uint64_t possible_facts = 0;
     /* The first figure of each unit is what `domprof ibs` ranks by. */
@@ -54,7 +54,7 @@ struct metric_list describe_ibs_metrics(const struct recording *recording, enum 
 static void add_summary(const struct side *side, bool is_ibs, struct json_object *object)
 {
     struct query query = query_new(side->event_index, &side->reading->filter);
-    char *text = NULL;
+    char *text = nullptr;
     size_t bytes;
     FILE *stream = open_memstream(&text, &bytes);
 
@@ -67,7 +67,7 @@ static void add_summary(const struct side *side, bool is_ibs, struct json_object
     struct output *output = output_open(stream);
 
     summary_print_text(output, side->reading->recording, table);
-    output_close(output, NULL);
+    output_close(output, nullptr);
     fclose(stream);
     json_set_text(object, "summary", text);
     free(text);
@@ -108,7 +108,8 @@ struct tracks {
 
 static struct tracks tracks_new(const struct axis *axis, size_t series_count)
 {
-    return (struct tracks){axis, series_count, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return (struct tracks){axis, series_count,
+                           g_hash_table_new_full(nullptr, nullptr, nullptr, g_free)};
 }
 
 /* Spreads an amount evenly over a span. What lies outside the axis is dropped. */

@@ -88,8 +88,8 @@ static void weigh_branches(struct folding *folding, const struct entry *first,
     struct branch *branches = folding->branches;
 
     while (folding->met_count > 0)
-        branches[folding->met[--folding->met_count]] = (struct branch){0};
-    branches[PATH_ROOT] = (struct branch){0};
+        branches[folding->met[--folding->met_count]] = (struct branch){};
+    branches[PATH_ROOT] = (struct branch){};
     for (const struct entry *entry = first; entry < end; entry++) {
         meet(folding, entry->heavy_tail);
         branches[entry->heavy_tail].weight += entry->weight;

@@ -10,21 +10,30 @@
 #define EVEN_BUDGET_SHARE 0.2 /* The rest is shared among the events by their samples. */
 #define SHA256_BYTES      32
 
-/* The files, one after the other, as a string. html.mk lists them as prerequisites. */
-#define EMBED(name, files)                                                                         \
-    __asm__(".pushsection .rodata\n" #name ":\n"                                                   \
-            ".irp file," files "\n"                                                                \
-            ".incbin \"decode/html/\\file\"\n"                                                     \
-            ".endr\n"                                                                              \
-            ".byte 0\n"                                                                            \
-            ".popsection");                                                                        \
-    extern const char name[] /* NOLINT(bugprone-macro-parentheses) */
+static const char html_style[] = {
+#embed "page/page.css" suffix(, )
+    0};
 
-EMBED(html_style, "page/page.css");
-EMBED(html_body, "page/body.html");
-EMBED(html_libraries, "vendor/notice.js,vendor/d3.min.js,vendor/d3-flamegraph.umd.min.js");
-EMBED(html_script, "page/dom.js,page/cube.js,page/flame.js,page/table.js,page/timeline.js,"
-                   "page/explore.js,page/compare.js,page/page.js");
+static const char html_body[] = {
+#embed "page/body.html" suffix(, )
+    0};
+
+static const char html_libraries[] = {
+#embed "vendor/notice.js" suffix(, )
+#embed "vendor/d3.min.js" suffix(, )
+#embed "vendor/d3-flamegraph.umd.min.js" suffix(, )
+    0};
+
+static const char html_script[] = {
+#embed "page/dom.js" suffix(, )
+#embed "page/cube.js" suffix(, )
+#embed "page/flame.js" suffix(, )
+#embed "page/table.js" suffix(, )
+#embed "page/timeline.js" suffix(, )
+#embed "page/explore.js" suffix(, )
+#embed "page/compare.js" suffix(, )
+#embed "page/page.js" suffix(, )
+    0};
 
 static void print_base64(struct output *output, const void *data, size_t bytes)
 {

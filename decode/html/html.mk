@@ -2,6 +2,3 @@
 
 DECODE_PKGS += zlib
 HOST_PACKAGES += decode/html/packages.txt
-
-# The compiler does not list the files that .incbin reads.
-$(BUILD)/obj/decode/html/html.o: $(wildcard decode/html/page/* decode/html/vendor/*.js)

@@ -15,7 +15,7 @@ uint32_t labels_add(struct labels *labels, enum label_role role, enum mode mode,
                     const char *detail)
 {
     const char head[] = {(char)role, (char)('0' + mode), '\0'};
-    g_autofree char *line = g_strconcat(head, name, "\t", detail, NULL);
+    g_autofree char *line = g_strconcat(head, name, "\t", detail, nullptr);
     const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(labels->numbers, line));
 
     if (known)

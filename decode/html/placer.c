@@ -72,7 +72,7 @@ static inline uint32_t recall(struct placer *placer, enum memo memo, work_out wo
 /* Printable, for g_free(). */
 static char *spell(enum key_type type, struct key_value value)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     spell_value(text, type, value, OUTPUT_TEXT);
     return g_string_free(text, FALSE);
@@ -95,7 +95,7 @@ static uint32_t owner_label(struct placer *placer, char *name, const char *detai
 static uint32_t name_domain(struct placer *placer, uint32_t id)
 {
     const struct recorded_domain *recorded = recording_domain(placer->recording, id);
-    const struct key_value host = {.known = recorded->host != NULL, .name = recorded->host};
+    const struct key_value host = {.known = recorded->host != nullptr, .name = recorded->host};
     g_autofree char *detail = placer->with_hosts ? spell(KEY_IS_NAME, host) : g_strdup("");
 
     return owner_label(placer, spell(KEY_IS_NAME, key_domain_name(recorded)), detail);

@@ -86,7 +86,7 @@ static void add_cubes(struct profile *profile, enum cube_kind last)
         const struct paths *tails = kind == CUBE_STACKS ? &profile->stacks : &profile->paths;
         const bool is_by_cycles = kind == CUBE_INSTRUCTIONS;
         const struct metric_list metrics =
-            is_by_cycles ? describe_ibs_metrics(recording, event->kind, NULL) : time_metrics;
+            is_by_cycles ? describe_ibs_metrics(recording, event->kind, nullptr) : time_metrics;
 
         profile->cubes[kind] = cube_new(&profile->labels, &profile->paths, tails, &metrics,
                                         bucket_count, is_by_cycles ? 0 : event->period);
@@ -169,7 +169,7 @@ static void scan(struct profile *profile, cube_step step)
 static GString *deflate_parts(const char *text, const GString *numbers)
 {
     const size_t text_bytes = strlen(text) + 1; /* The page finds the numbers by the NUL. */
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     z_stream stream = {.next_in = (Bytef *)text, .avail_in = text_bytes};
 
     g_string_set_size(out, 2 * compressBound(text_bytes + numbers->len));
@@ -191,7 +191,7 @@ static GString *pack(struct profile *profile, struct json_object *summaries)
 {
     struct json_object *data = json_object_new_object();
     struct json_object *cubes = json_set_array(data, "cubes");
-    struct packing packing = {g_string_new(NULL), json_set_array(data, "labels"),
+    struct packing packing = {g_string_new(nullptr), json_set_array(data, "labels"),
                               growing_array_new()};
 
     for (enum cube_kind kind = 0; kind < CUBE_KINDS && profile->cubes[kind]; kind++) {

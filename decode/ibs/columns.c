@@ -72,7 +72,7 @@ static const struct ibs_field *field_of(const struct copy *copy, enum event_kind
                                        : kind == EVENT_IBS_FETCH ? copy->of_fetch
                                                                  : NO_FIELD;
 
-    return index == NO_FIELD ? NULL : &ibs_fields[index];
+    return index == NO_FIELD ? nullptr : &ibs_fields[index];
 }
 
 uint32_t ibs_source_columns(enum event_kind kind, uint32_t columns)
@@ -98,7 +98,7 @@ static struct memo decode_flags(uint64_t traits, enum event_kind kind, const str
                                 uint32_t index, uint64_t tag)
 {
     const uint32_t sources = ibs_source_columns(kind, COLUMN_BIT(COLUMN_FACTS));
-    uint64_t registers[IBS_OP_REGISTERS] = {0};
+    uint64_t registers[IBS_OP_REGISTERS] = {};
 
     for (unsigned position = 0; position < IBS_OP_REGISTERS; position++) {
         if (sources & REGISTER_BIT(position))

@@ -40,29 +40,15 @@
 #define SOURCE_IS_CACHE (1ULL << 59)
 
 #define FETCH_SETTING(name, shift, bits, needs)                                                    \
-    {                                                                                              \
-        name, IBS_CONTROL, IBS_FETCH_CTL, shift, bits, IS_FETCH | (needs)                          \
-    }
+    {name, IBS_CONTROL, IBS_FETCH_CTL, shift, bits, IS_FETCH | (needs)}
 #define FETCH_RESULT(name, shift, bits, needs)                                                     \
-    {                                                                                              \
-        name, IBS_RESULT, IBS_FETCH_CTL, shift, bits, SOUND_FETCH | (needs)                        \
-    }
+    {name, IBS_RESULT, IBS_FETCH_CTL, shift, bits, SOUND_FETCH | (needs)}
 #define OP_SETTING(name, shift, bits, needs)                                                       \
-    {                                                                                              \
-        name, IBS_CONTROL, IBS_OP_CTL, shift, bits, IS_OP | (needs)                                \
-    }
-#define DATA(name, shift, bits, needs)                                                             \
-    {                                                                                              \
-        name, IBS_RESULT, IBS_OP_DATA, shift, bits, IS_OP | (needs)                                \
-    }
-#define DATA2(name, shift, bits, needs)                                                            \
-    {                                                                                              \
-        name, IBS_RESULT, IBS_OP_DATA2, shift, bits, needs                                         \
-    }
+    {name, IBS_CONTROL, IBS_OP_CTL, shift, bits, IS_OP | (needs)}
+#define DATA(name, shift, bits, needs) {name, IBS_RESULT, IBS_OP_DATA, shift, bits, IS_OP | (needs)}
+#define DATA2(name, shift, bits, needs) {name, IBS_RESULT, IBS_OP_DATA2, shift, bits, needs}
 #define DATA3(name, shift, bits, needs)                                                            \
-    {                                                                                              \
-        name, IBS_RESULT, IBS_OP_DATA3, shift, bits, MEMORY | (needs)                              \
-    }
+    {name, IBS_RESULT, IBS_OP_DATA3, shift, bits, MEMORY | (needs)}
 
 const struct ibs_field ibs_fields[IBS_FIELD_COUNT] = {
     [FETCH_MAX_CNT] = FETCH_SETTING("MaxCnt", 0, 16, 0),

@@ -11,8 +11,6 @@
 #include "decode/ibs/registers.h"
 #include "decode/recording/model.h"
 
-#include <stdbool.h>
-
 /* Bits 0 to 19 of a set of conditions are the IBS_CAP_* bits. These traits have no CPUID bit. */
 #define IBS_IS_ZEN           (1ULL << 20)
 #define IBS_HAS_RESYNC       (1ULL << 21)

@@ -78,7 +78,7 @@ enum ibs_fact {
     FACT_COUNT,
 };
 
-_Static_assert(FACT_COUNT <= 64, "a set of facts is a uint64_t");
+static_assert(FACT_COUNT <= 64, "a set of facts is a uint64_t");
 
 /* A way to class samples. Value 0 is "not known", and value n is choices[n - 1]. */
 struct ibs_scale {
@@ -86,7 +86,7 @@ struct ibs_scale {
     const struct ibs_choice {
         const char *name;
         uint64_t facts; /* The first choice whose facts all hold applies. */
-    } * choices;
+    } *choices;
 };
 
 extern const struct ibs_scale ibs_memory_levels, ibs_tlb_results, ibs_page_sizes;

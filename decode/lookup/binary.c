@@ -20,7 +20,7 @@ static unsigned parts_of(const struct elf_file *file)
     GElf_Shdr header;
 
     elf_getshdrstrndx(file->elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(file->elf, section));) {
         if (!gelf_getshdr(section, &header))
             continue;
         if (header.sh_type == SHT_NOBITS && (header.sh_flags & SHF_EXECINSTR) &&
@@ -82,7 +82,7 @@ const char *binary_symbol(struct binary *binary, uint64_t address, uint64_t *sta
     uint64_t start_offset = 0;
 
     if (!layout || !elf_file_code_offset(layout, address, &file_offset))
-        return NULL;
+        return nullptr;
     if (!binary->symtab)
         binary->symtab = elf_symbols_read(layout, binary->symbols_file);
 

@@ -19,15 +19,15 @@ struct debuginfod *debuginfod_open(GError **error)
     const char *urls = g_getenv("DEBUGINFOD_URLS");
 
     if (!urls || !*urls)
-        return NULL;
+        return nullptr;
 
     void *library = dlopen(LIBRARY, RTLD_LAZY);
-    void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
-    void *client = begin ? begin() : NULL;
+    void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : nullptr;
+    void *client = begin ? begin() : nullptr;
 
     if (!client) {
         (void)failure(error, "DEBUGINFOD_URLS is set, but " LIBRARY " cannot be used; install it");
-        return NULL;
+        return nullptr;
     }
 
     struct debuginfod *debuginfod = g_new(struct debuginfod, 1);
@@ -42,11 +42,11 @@ struct debuginfod *debuginfod_open(GError **error)
 char *debuginfod_fetch(struct debuginfod *debuginfod, enum debuginfod_part part,
                        const char *build_id)
 {
-    char *path = NULL;
+    char *path = nullptr;
     const int fd = debuginfod->find[part](debuginfod->client, build_id, 0, &path);
 
     if (fd < 0)
-        return NULL;
+        return nullptr;
     close(fd);
     return path;
 }

@@ -21,16 +21,16 @@ struct search {
 char *finder_resolve(const char *root, const char *untrusted)
 {
     if (!untrusted || *untrusted != '/')
-        return NULL;
+        return nullptr;
 
     /* This drops each "..", so that the path stays under the root. */
-    g_autofree char *plain = g_canonicalize_filename(untrusted, NULL);
-    g_autofree char *joined = g_strconcat(root, plain, NULL);
-    g_autofree char *real = realpath(joined, NULL);
+    g_autofree char *plain = g_canonicalize_filename(untrusted, nullptr);
+    g_autofree char *joined = g_strconcat(root, plain, nullptr);
+    g_autofree char *real = realpath(joined, nullptr);
 
     /* Files there look plain, but reading them can block or act on a device. */
     if (!real || g_str_has_prefix(real, "/proc/") || g_str_has_prefix(real, "/sys/"))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&joined);
 }
 
@@ -42,7 +42,7 @@ static bool is_done(const struct search *search)
 /* Frees `path`, which may be NULL. Only a file that was meant for the image is worth a warning. */
 static void try_file(const struct search *search, char *path, bool is_meant)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (path && !is_done(search) && g_file_test(path, G_FILE_TEST_EXISTS)) {
         g_autoptr(ElfFile) file = elf_file_open(path, &error);
@@ -71,7 +71,7 @@ static void try_id_folder(const struct search *search, const char *root, const c
 static void try_debuginfod(const struct search *search)
 {
     struct finder *finder = search->finder;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (!finder->tried_debuginfod)
         finder->debuginfod = debuginfod_open(&error);

@@ -85,7 +85,7 @@ static bool is_unread(const struct location *location)
 static struct evidence *gather_evidence(struct recording *recording)
 {
     struct evidence *evidence = g_new0(struct evidence, recording->contexts->len);
-    struct batch batch = {0};
+    struct batch batch = {};
 
     for (uint32_t n = 0; n < recording->chunks->len; n++) {
         if (!recording_read(recording, recording_chunk(recording, n),
@@ -108,7 +108,7 @@ static struct evidence *gather_evidence(struct recording *recording)
 /* Marks the contexts of a domain, named as --domain takes it. */
 static bool choose_domain(const struct recording *recording, struct gift *gift, GError **error)
 {
-    char *lists[] = {gift->domain, NULL};
+    char *lists[] = {gift->domain, nullptr};
     const struct filter_request request = {.lists[KEY_DOMAIN] = lists, .span_ns = UINT64_MAX};
     struct filter filter;
     const bool ok = filter_init(&filter, recording, &request, error);
@@ -137,7 +137,7 @@ static bool guess_domain(const struct giving *giving, struct gift *gift, GError 
         }
     }
 
-    g_autofree char **names = (char **)g_hash_table_get_keys_as_array(unread, NULL);
+    g_autofree char **names = (char **)g_hash_table_get_keys_as_array(unread, nullptr);
     g_autofree char *list = g_strjoinv(", ", names);
 
     if (names[0] && names[1])
@@ -150,12 +150,12 @@ static bool guess_domain(const struct giving *giving, struct gift *gift, GError 
 
 static bool open_gift(struct gift *gift, const char *typed, bool is_elf, GError **error)
 {
-    const char *equals = g_file_test(typed, G_FILE_TEST_EXISTS) ? NULL : strchr(typed, '=');
+    const char *equals = g_file_test(typed, G_FILE_TEST_EXISTS) ? nullptr : strchr(typed, '=');
     uint64_t unused;
     size_t size;
 
     gift->option = is_elf ? "--vmlinux" : "--kallsyms";
-    gift->domain = equals ? g_strndup(typed, equals - typed) : NULL;
+    gift->domain = equals ? g_strndup(typed, equals - typed) : nullptr;
     gift->path = equals ? equals + 1 : typed;
     if (is_elf) {
         struct elf_file *file = elf_file_open(gift->path, error);
@@ -197,7 +197,7 @@ static bool give_to_kernels(struct lookup *lookup, const struct gift *gift)
         const struct image *image = recording_image(lookup->recording, id);
 
         if (g_strcmp0(image->name, KERNEL_IMAGE) == 0 && image->build_id &&
-            elf_file_check_build_id(gift->file, image->build_id, NULL)) {
+            elf_file_check_build_id(gift->file, image->build_id, nullptr)) {
             give(lookup, id, gift->path);
             is_given = true;
         }
@@ -208,12 +208,12 @@ static bool give_to_kernels(struct lookup *lookup, const struct gift *gift)
 /* The listed function nearest below the address, of whichever module. */
 static const char *find_listed(GHashTable *listed, uint64_t address, uint64_t *start)
 {
-    const char *best = NULL;
+    const char *best = nullptr;
     struct listed_image *image;
     GHashTableIter iterator;
 
     g_hash_table_iter_init(&iterator, listed);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&image)) {
+    while (g_hash_table_iter_next(&iterator, nullptr, (void **)&image)) {
         uint64_t found_start;
         const char *name = symtab_find(image->symtab, address, &found_start);
 
@@ -232,7 +232,7 @@ static void add_guest_image(struct lookup *lookup, const struct gift *gift)
     const uint32_t count = recording->locations->len;
     const struct image image = {recording_keep(recording, gift->path),
                                 gift->file ? recording_keep(recording, gift->file->build_id)
-                                           : NULL};
+                                           : nullptr};
     const uint32_t image_id = g_array_append_val(recording->images, image)->len - 1;
     GArray *location_ids = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), count);
 
@@ -242,7 +242,7 @@ static void add_guest_image(struct lookup *lookup, const struct gift *gift)
         uint64_t address = 0;
         const char *name = gift->listed && is_unread(&location)
                                ? find_listed(gift->listed, location.ip, &address)
-                               : NULL;
+                               : nullptr;
 
         if (name || (gift->binary && is_unread(&location) &&
                      binary_address(gift->binary, location.ip, &address))) {
@@ -279,7 +279,7 @@ static bool give_guest(const struct giving *giving, const char *typed, bool is_e
 {
     struct lookup *lookup = giving->lookup;
     const struct recording *recording = lookup->recording;
-    g_auto(Gift) gift = {0};
+    g_auto(Gift) gift = {};
     uint64_t address;
 
     if (!open_gift(&gift, typed, is_elf, error))

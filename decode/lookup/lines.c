@@ -26,15 +26,15 @@ struct lines {
 
 struct lines *lines_open(const struct elf_file *file)
 {
-    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, nullptr);
 
     if (!dwarf)
-        return NULL;
+        return nullptr;
 
     struct lines *lines = g_new0(struct lines, 1);
 
     lines->dwarf = dwarf;
-    lines->within = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    lines->within = g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)g_array_unref);
     lines->paths = name_set_new();
     return lines;
 }
@@ -44,14 +44,14 @@ char *lines_shared_id(const struct lines *lines, const char **path)
     const void *id;
     const ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, path, &id);
 
-    return size > 0 ? build_id_to_hex(id, size) : NULL;
+    return size > 0 ? build_id_to_hex(id, size) : nullptr;
 }
 
 bool lines_add_shared(struct lines *lines, const char *path)
 {
-    lines->shared_file = elf_file_open(path, NULL);
+    lines->shared_file = elf_file_open(path, nullptr);
     if (lines->shared_file)
-        lines->shared = dwarf_begin_elf(lines->shared_file->elf, DWARF_C_READ, NULL);
+        lines->shared = dwarf_begin_elf(lines->shared_file->elf, DWARF_C_READ, nullptr);
     dwarf_setalt(lines->dwarf, lines->shared);
     return lines->shared;
 }
@@ -90,7 +90,7 @@ static Dwarf_Die *find_range(const GArray *ranges, uint64_t address)
         else
             high = middle;
     }
-    return low > 0 && address < all[low - 1].end ? &all[low - 1].die : NULL;
+    return low > 0 && address < all[low - 1].end ? &all[low - 1].die : nullptr;
 }
 
 static GArray *index_units(Dwarf *dwarf)
@@ -98,7 +98,8 @@ static GArray *index_units(Dwarf *dwarf)
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
     Dwarf_Die die;
 
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+    for (Dwarf_CU *unit = nullptr;
+         dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;)
         add_ranges(ranges, &die);
     g_array_sort(ranges, compare_starts);
     return ranges;
@@ -193,7 +194,7 @@ static struct source_level place(struct lines *lines, Dwarf_Die *unit, const cha
     const char *folder = text_of(unit, DW_AT_comp_dir);
 
     if (!path || line == 0)
-        return (struct source_level){0};
+        return (struct source_level){};
     if (folder && g_path_is_absolute(folder)) {
         g_autofree char *whole = g_canonicalize_filename(path, folder);
 
@@ -206,22 +207,22 @@ size_t lines_find(struct lines *lines, uint64_t address,
                   struct source_level levels[LINES_MAX_LEVELS])
 {
     Dwarf_Die calls[LINES_MAX_LEVELS];
-    Dwarf_Files *files = NULL;
+    Dwarf_Files *files = nullptr;
     int line_number = 0;
 
     if (!lines->units)
         lines->units = index_units(lines->dwarf);
 
     Dwarf_Die *unit = find_range(lines->units, address);
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : nullptr;
 
     if (!line || dwarf_lineno(line, &line_number) != 0 ||
-        dwarf_getsrcfiles(unit, &files, NULL) != 0)
+        dwarf_getsrcfiles(unit, &files, nullptr) != 0)
         return 0;
 
     const size_t count = find_calls(lines, unit, address, calls);
 
-    levels[0] = place(lines, unit, dwarf_linesrc(line, NULL, NULL), line_number);
+    levels[0] = place(lines, unit, dwarf_linesrc(line, nullptr, nullptr), line_number);
     for (size_t i = 0; i < count; i++) {
         Dwarf_Die *call = &calls[count - 1 - i];
         const char *name = text_of(call, DW_AT_linkage_name);
@@ -229,9 +230,9 @@ size_t lines_find(struct lines *lines, uint64_t address,
         if (!name)
             name = text_of(call, DW_AT_name);
         levels[i].inlined = name ? name : "[unknown]";
-        levels[i + 1] =
-            place(lines, unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL),
-                  number_of(call, DW_AT_call_line));
+        levels[i + 1] = place(
+            lines, unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), nullptr, nullptr),
+            number_of(call, DW_AT_call_line));
     }
     return count + 1;
 }

@@ -33,14 +33,14 @@ uint32_t lookup_add_symbol(struct lookup *lookup, const char *name, uint64_t off
 static struct lines *open_lines(struct lookup *lookup, const struct elf_file *file)
 {
     struct lines *lines = lines_open(file);
-    const char *path = NULL;
-    g_autofree char *shared_id = lines ? lines_shared_id(lines, &path) : NULL;
+    const char *path = nullptr;
+    g_autofree char *shared_id = lines ? lines_shared_id(lines, &path) : nullptr;
 
     if (!shared_id)
         return lines;
 
     g_autoptr(Binary) shared = binary_new();
-    g_autofree char *real = realpath(file->name, NULL);
+    g_autofree char *real = realpath(file->name, nullptr);
     g_autofree char *folder = g_path_get_dirname(real ? real : "/");
     g_autofree char *whole = g_canonicalize_filename(path, folder);
 
@@ -49,7 +49,7 @@ static struct lines *open_lines(struct lookup *lookup, const struct elf_file *fi
     if (shared->code_file && lines_add_shared(lines, shared->code_file->name))
         return lines;
     lines_free(lines);
-    return NULL;
+    return nullptr;
 }
 
 struct binary *lookup_open(struct lookup *lookup, uint32_t image_id, unsigned needs)
@@ -58,8 +58,8 @@ struct binary *lookup_open(struct lookup *lookup, uint32_t image_id, unsigned ne
     const char *path = g_hash_table_lookup(lookup->given_paths, GUINT_TO_POINTER(image_id));
     const char *anchor = g_strcmp0(image->name, KERNEL_IMAGE) == 0 ? "_text"
                          : g_strcmp0(image->name, XEN_IMAGE) == 0  ? "_stext"
-                                                                   : NULL;
-    struct elf_file *given = path ? elf_file_open(path, NULL) : NULL;
+                                                                   : nullptr;
+    struct elf_file *given = path ? elf_file_open(path, nullptr) : nullptr;
     g_autoptr(Binary) binary = binary_new();
 
     if (given)
@@ -89,7 +89,7 @@ static void add_lines(struct lookup *lookup, uint32_t id, const struct source_le
 
     for (size_t i = 0; i < count; i++) {
         g_autofree char *text =
-            levels[i].path ? g_strdup_printf("%s:%u", levels[i].path, levels[i].line) : NULL;
+            levels[i].path ? g_strdup_printf("%s:%u", levels[i].path, levels[i].line) : nullptr;
         struct location_line line = {.srcline = recording_keep(recording, text)};
 
         if (i + 1 < count) {
@@ -119,7 +119,7 @@ static bool run_job(struct lookup *lookup, const struct job *job, bool wants_inl
         if (!binary_address(binary, location->offset, &address))
             continue;
 
-        const char *name = location->symbol_id ? NULL : binary_symbol(binary, address, &start);
+        const char *name = location->symbol_id ? nullptr : binary_symbol(binary, address, &start);
         const size_t count = binary->lines ? lines_find(binary->lines, address, levels) : 0;
 
         if (name)
@@ -138,7 +138,7 @@ static GArray *job_for(const struct lookup *lookup, uint32_t image_id, GArray *j
     const char *path = g_hash_table_lookup(lookup->given_paths, GUINT_TO_POINTER(image_id));
 
     if (!path && !image->build_id)
-        return NULL;
+        return nullptr;
 
     g_autofree char *identity =
         g_strdup_printf("%s %s", path ? path : image->build_id, image->name ? image->name : "");
@@ -184,7 +184,7 @@ struct lookup *lookup_run(struct recording *recording, const struct lookup_reque
 {
     if (request->symfs && !g_file_test(request->symfs, G_FILE_TEST_IS_DIR)) {
         (void)failure(error, "--symfs takes a folder, and %s is none", request->symfs);
-        return NULL;
+        return nullptr;
     }
 
     struct lookup *lookup = g_new(struct lookup, 1);
@@ -192,14 +192,14 @@ struct lookup *lookup_run(struct recording *recording, const struct lookup_reque
     *lookup = (struct lookup){
         .recording = recording,
         .finder = {.symfs = request->symfs, .warn = warn},
-        .given_paths = g_hash_table_new(NULL, NULL),
+        .given_paths = g_hash_table_new(nullptr, nullptr),
         .recorded_image_count = recording->images->len,
         .rewriter = rewriter_new(recording),
-        .symbol_ids = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL),
+        .symbol_ids = g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr),
     };
     if (!given_files_apply(lookup, request, error)) {
         lookup_free(lookup);
-        return NULL;
+        return nullptr;
     }
     if (request->wants_lines || request->wants_inlined)
         recording->lines = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location_line)),

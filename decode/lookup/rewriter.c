@@ -131,7 +131,7 @@ void rewriter_free(struct rewriter *rewriter)
 {
     if (!rewriter)
         return;
-    rewriter->recording->rewrite = NULL;
+    rewriter->recording->rewrite = nullptr;
     g_array_unref(rewriter->versions);
     g_free(rewriter->version_of_context);
     u64map_clear(&rewriter->added_frames);

@@ -55,7 +55,7 @@ struct converter *converter_new(const struct perf_header *header,
     struct naming *naming = naming_new(header, options, error);
 
     if (!naming)
-        return NULL;
+        return nullptr;
 
     struct converter *converter = g_new(struct converter, 1);
 
@@ -95,7 +95,7 @@ const char *converter_check(struct converter *converter, const struct perf_recor
     const struct perf_header *header = converter->header;
 
     if (record->type != PERF_RECORD_SAMPLE)
-        return NULL;
+        return nullptr;
     if (!converter->cpu_count)
         converter->cpu_count = header->cpu_count               ? header->cpu_count
                                : record->cpu == NUMBER_UNKNOWN ? 1
@@ -116,7 +116,7 @@ const char *converter_check(struct converter *converter, const struct perf_recor
             converter->ibs_caps = caps;
         converter->has_ibs_caps = true;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool converter_awaits_ibs(const struct converter *converter)
@@ -208,7 +208,7 @@ static bool start_recording(struct converter *converter, uint64_t time_ns)
     converter->stacks = stacks_new(converter->machine, converter->writer);
     converter->queue = g_new0(struct queued_sample, QUEUE_SAMPLES);
     converter->event_count = events->len;
-    converter->taken = g_new0(uint64_t, (size_t)events->len * (host.cpu_count + 1));
+    converter->taken = g_new0(uint64_t, (size_t)events->len *(host.cpu_count + 1));
     converter->start_ns = converter->end_ns = time_ns;
     return true;
 }
@@ -226,7 +226,8 @@ static uint32_t context_of(struct converter *converter, struct thread *thread, b
     uint32_t *id = &thread->context_ids[is_guest];
 
     if (!*domain_id) {
-        g_autofree char *name = g_strconcat(host_name(converter), is_guest ? "-guests" : "", NULL);
+        g_autofree char *name =
+            g_strconcat(host_name(converter), is_guest ? "-guests" : "", nullptr);
         const struct domain domain = {.name = name, .uuid[15] = is_guest, .domid = is_guest};
 
         *domain_id = writer_add_domain(converter->writer, &domain);

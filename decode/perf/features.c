@@ -13,7 +13,7 @@ static const char *keep_string(struct perf_header *header, struct wire_cursor *b
 {
     const char *text = field_string(body);
 
-    return *text ? name_set_keep(header->strings, text) : NULL;
+    return *text ? name_set_keep(header->strings, text) : nullptr;
 }
 
 static void parse_build_ids(struct perf_header *header, struct wire_cursor *body)
@@ -58,9 +58,9 @@ static void parse_cpuid(struct perf_header *header, struct wire_cursor *body)
     if (g_strv_length(parts) < 4)
         return;
     g_strlcpy(header->processor.vendor, parts[0], sizeof(header->processor.vendor));
-    header->processor.family = strtoul(parts[1], NULL, 10);
-    header->processor.model = strtoul(parts[2], NULL, 10);
-    header->processor.stepping = strtoul(parts[3], NULL, 10);
+    header->processor.family = strtoul(parts[1], nullptr, 10);
+    header->processor.model = strtoul(parts[2], nullptr, 10);
+    header->processor.stepping = strtoul(parts[3], nullptr, 10);
 }
 
 static void parse_event_names(struct perf_header *header, struct wire_cursor *body)
@@ -126,7 +126,7 @@ static void parse_pmus(struct perf_header *header, struct wire_cursor *body)
 static void add_memory(GArray *ranges, struct memory_range block)
 {
     struct memory_range *last =
-        ranges->len ? &g_array_index(ranges, struct memory_range, ranges->len - 1) : NULL;
+        ranges->len ? &g_array_index(ranges, struct memory_range, ranges->len - 1) : nullptr;
 
     if (last && last->node == block.node && last->end_pa == block.start_pa)
         last->end_pa = block.end_pa;

@@ -4,6 +4,7 @@
 
 #include "decode/recording/wire.h"
 
+#include <stdckdint.h>
 #include <string.h>
 
 static inline struct wire_cursor fields_of(const void *bytes, size_t size)
@@ -42,8 +43,7 @@ static inline struct wire_cursor field_array(struct wire_cursor *cursor, uint64_
 {
     uint64_t size;
 
-    return wire_bytes(cursor,
-                      __builtin_mul_overflow(count, element_bytes, &size) ? UINT64_MAX : size);
+    return wire_bytes(cursor, ckd_mul(&size, count, element_bytes) ? UINT64_MAX : size);
 }
 
 /* The rest of the cursor as text that ends in a NUL. Borrowed; "" after a failure. */

@@ -120,8 +120,8 @@ bool perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct 
     void *earlier = kept;
 
     /* Containers can have different programs at one path. */
-    if (g_hash_table_lookup_extended(header->build_ids, path, NULL, &earlier) && earlier != kept)
-        kept = NULL;
+    if (g_hash_table_lookup_extended(header->build_ids, path, nullptr, &earlier) && earlier != kept)
+        kept = nullptr;
     g_hash_table_insert(header->build_ids, name_set_keep(header->strings, path), kept);
     return true;
 }

@@ -84,5 +84,5 @@ static inline struct perf_counter *perf_header_counter(const struct perf_header 
 {
     const uint32_t number = u64map_get(&header->counter_by_id, id);
 
-    return number ? &g_array_index(header->counters, struct perf_counter, number - 1) : NULL;
+    return number ? &g_array_index(header->counters, struct perf_counter, number - 1) : nullptr;
 }

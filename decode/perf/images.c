@@ -149,7 +149,7 @@ struct placement *images_place_mmap(struct images *images, const struct perf_rec
 {
     const struct perf_mmap *mmap = &record->mmap;
     const size_t id_bytes = fields_size(&mmap->build_id);
-    g_autofree char *build_id = id_bytes ? build_id_to_hex(mmap->build_id.next, id_bytes) : NULL;
+    g_autofree char *build_id = id_bytes ? build_id_to_hex(mmap->build_id.next, id_bytes) : nullptr;
 
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
         return place_in_kernel(images, mmap, build_id);
@@ -199,7 +199,7 @@ static uint32_t symbol_at(struct mapped_image *image, struct writer *writer, uin
     const struct names *names = &image->names;
     uint64_t start;
     const char *name =
-        names->symtab ? symtab_find(names->symtab, offset + names->bias, &start) : NULL;
+        names->symtab ? symtab_find(names->symtab, offset + names->bias, &start) : nullptr;
 
     if (!name)
         return ID_UNKNOWN;

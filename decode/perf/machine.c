@@ -60,7 +60,7 @@ struct thread *machine_thread(struct machine *machine, uint32_t pid, uint32_t ti
             element_of(machine->threads, &machine->thread_by_tid, tid, sizeof(struct thread));
     if (!thread->space || thread->task.pid != pid)
         *thread = (struct thread){
-            .task = {.pid = pid, .tid = tid, .comm = tid == 0 ? "swapper" : NULL},
+            .task = {.pid = pid, .tid = tid, .comm = tid == 0 ? "swapper" : nullptr},
             .space = space_of(machine, pid),
         };
     return thread;
@@ -103,7 +103,7 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
     space_map(cpu_mode == PERF_RECORD_MISC_KERNEL ? &machine->kernel
                                                   : space_of(machine, record->pid),
               record->mmap.start, record->mmap.size,
-              is_code ? images_place_mmap(machine->images, record) : NULL);
+              is_code ? images_place_mmap(machine->images, record) : nullptr);
 }
 
 void machine_apply(struct machine *machine, const struct perf_record *record)
@@ -120,7 +120,7 @@ void machine_apply(struct machine *machine, const struct perf_record *record)
         break;
     case PERF_RECORD_KSYMBOL:
         space_map(&machine->kernel, ksymbol->start, ksymbol->size,
-                  ksymbol->is_gone ? NULL : images_place_ksymbol(machine->images, ksymbol));
+                  ksymbol->is_gone ? nullptr : images_place_ksymbol(machine->images, ksymbol));
         break;
     default:
         apply_mmap(machine, record);

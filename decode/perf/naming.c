@@ -49,7 +49,7 @@ struct naming *naming_new(const struct perf_header *header, const struct import_
     naming->header = header;
     naming->options = options;
     naming->symtabs = g_ptr_array_new_with_free_func(free_symtab);
-    naming->symtab_by_file = g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+    naming->symtab_by_file = g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
     naming->strings = g_string_chunk_new(PAGE_BYTES);
 
     bool ok = !options->symfs || g_file_test(options->symfs, G_FILE_TEST_IS_DIR) ||
@@ -66,7 +66,7 @@ struct naming *naming_new(const struct perf_header *header, const struct import_
     if (ok)
         return naming;
     naming_free(naming);
-    return NULL;
+    return nullptr;
 }
 
 void naming_free(struct naming *naming)
@@ -98,7 +98,7 @@ static bool keep(struct naming *naming, struct symtab *symtab, struct names *nam
 
 static bool keep_elf(struct naming *naming, const struct elf_file *file, struct names *names)
 {
-    struct stat status = {0}; /* The vDSO is the one file in memory. */
+    struct stat status = {}; /* The vDSO is the one file in memory. */
 
     (void)fstat(file->fd, &status);
 
@@ -126,7 +126,7 @@ static bool is_this_machine(const struct naming *naming)
 
 static char *path_of(const struct naming *naming, const struct origin *origin)
 {
-    return g_strconcat(naming->options->symfs ? naming->options->symfs : "", origin->name, NULL);
+    return g_strconcat(naming->options->symfs ? naming->options->symfs : "", origin->name, nullptr);
 }
 
 static bool has_inode(const struct elf_file *file, const struct origin *origin)
@@ -168,7 +168,7 @@ static bool load_program(struct naming *naming, const struct origin *origin, str
                          GError **error)
 {
     g_autofree char *path = path_of(naming, origin);
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) refusal = nullptr;
     g_autoptr(ElfFile) file =
         origin->kind == ORIGIN_VDSO ? open_own_vdso(&refusal) : elf_file_open(path, &refusal);
 
@@ -204,8 +204,8 @@ static bool load_jit(struct naming *naming, const struct origin *origin, struct 
 static bool check_running(const char *notes_path, const char *build_id, GError **error)
 {
     size_t size = 0;
-    g_autofree char *notes = plain_file_read(notes_path, &size, NULL);
-    g_autofree char *running = notes ? build_id_from_notes(notes, size) : NULL;
+    g_autofree char *notes = plain_file_read(notes_path, &size, nullptr);
+    g_autofree char *running = notes ? build_id_from_notes(notes, size) : nullptr;
 
     return g_strcmp0(running, build_id) == 0 ||
            failure(error, "the running one has the build-id %s, and the recorded one is %s",
@@ -221,17 +221,17 @@ static char *read_kallsyms(struct naming *naming, GError **error)
         return g_steal_pointer(&naming->kallsyms_text);
     if (!build_id) {
         (void)failure(error, "the kernel's build-id is not recorded");
-        return NULL;
+        return nullptr;
     }
 
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) refusal = nullptr;
 
     naming->uses_running_kernel = check_running("/sys/kernel/notes", build_id, &refusal);
     if (naming->uses_running_kernel)
         return plain_file_read(RUNNING_KALLSYMS, &size, error);
 
     g_autofree char *cached_path = elf_search_cache_path(build_id, "kallsyms");
-    char *text = plain_file_read(cached_path, &size, NULL);
+    char *text = plain_file_read(cached_path, &size, nullptr);
 
     if (!text)
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -337,7 +337,7 @@ static bool load(struct naming *naming, const struct origin *origin, struct name
 struct names naming_load(struct naming *naming, const struct origin *origin)
 {
     struct names names = {.build_id = origin->build_id};
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (load(naming, origin, &names, &error))
         return names;

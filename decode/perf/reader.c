@@ -125,7 +125,7 @@ static const uint8_t *take_record(struct perf_reader *reader, struct perf_event_
     /* A record may straddle compressed records, with others between them. */
     while (!has_record(window, start) && reader->is_unpacking) {
         if (!unpack_more(reader))
-            return NULL;
+            return nullptr;
     }
     *was_packed = has_record(window, start);
     if (!*was_packed) {
@@ -134,14 +134,14 @@ static const uint8_t *take_record(struct perf_reader *reader, struct perf_event_
         while (!has_record(window, start)) {
             if (!read_more(reader)) {
                 check_end(reader);
-                return NULL;
+                return nullptr;
             }
         }
         reader->next_offset += start->size;
     }
     if (start->size < sizeof(*start) || start->type == 0 || start->type >= RECORD_TYPE_LIMIT) {
         perf_reader_fail(reader, "no record starts here");
-        return NULL;
+        return nullptr;
     }
     window->start += start->size;
     return window->bytes + window->start - start->size;
@@ -226,7 +226,7 @@ const uint8_t *perf_reader_next(struct perf_reader *reader, struct perf_event_he
             break;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 void perf_reader_waive(struct perf_reader *reader, size_t bytes)

@@ -218,7 +218,7 @@ const char *perf_record_parse(const struct perf_header *header, const uint8_t *b
 
     struct wire_cursor body = fields_of(bytes + sizeof(start), start.size - sizeof(start));
     const uint64_t id = peek_id(&record->event->attr, start.type, body);
-    const struct perf_counter *counter = id ? perf_header_counter(header, id) : NULL;
+    const struct perf_counter *counter = id ? perf_header_counter(header, id) : nullptr;
 
     if (counter) {
         record->event = counter->event;
@@ -231,5 +231,5 @@ const char *perf_record_parse(const struct perf_header *header, const uint8_t *b
     else
         return "a sample belongs to none of the file's events";
     record->used_bytes = start.type == PERF_RECORD_SAMPLE ? body.next - bytes : start.size;
-    return body.failed ? "a record is too short for its fields" : NULL;
+    return body.failed ? "a record is too short for its fields" : nullptr;
 }

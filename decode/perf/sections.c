@@ -28,12 +28,12 @@ static uint8_t *read_section(struct perf_reader *reader, struct section section)
 {
     if (section.size > MAX_SECTION_BYTES) {
         reader->header->excess = "a part of its header has over 64 MiB; copy or record it again";
-        return NULL;
+        return nullptr;
     }
 
     g_autofree uint8_t *bytes = g_malloc(section.size + 1);
 
-    return read_at(reader, bytes, section) ? g_steal_pointer(&bytes) : NULL;
+    return read_at(reader, bytes, section) ? g_steal_pointer(&bytes) : nullptr;
 }
 
 static bool read_events(struct perf_reader *reader, const struct file_start *start)

@@ -22,7 +22,7 @@ static struct mapping *drop(struct mapping *tree, struct mapping *unused)
 
 static void release(struct mapping *tree)
 {
-    for (struct mapping *unused = drop(tree, NULL); unused;) {
+    for (struct mapping *unused = drop(tree, nullptr); unused;) {
         struct mapping *node = unused;
 
         unused = drop(node->lower, drop(node->higher, node->next_unused));
@@ -62,7 +62,7 @@ static void split(struct mapping *tree, uint64_t address, struct mapping **below
             tree = node->lower;
         }
     }
-    *below = *rest = NULL;
+    *below = *rest = nullptr;
 }
 
 static struct mapping *join(struct mapping *low, struct mapping *high)
@@ -89,7 +89,7 @@ static struct mapping *join(struct mapping *low, struct mapping *high)
 static struct mapping *new_mapping(uint64_t start, uint64_t end, struct placement *placement)
 {
     if (start == end || !placement)
-        return NULL;
+        return nullptr;
 
     struct mapping *mapping = g_new(struct mapping, 1);
 

@@ -109,7 +109,7 @@ static struct region region_of(const struct stacks *stacks, const struct thread 
 
     return (struct region){cpu_mode == PERF_RECORD_MISC_USER     ? thread->space
                            : cpu_mode == PERF_RECORD_MISC_KERNEL ? &stacks->machine->kernel
-                                                                 : NULL,
+                                                                 : nullptr,
                            stacks->nowhere[mode]};
 }
 
@@ -145,7 +145,7 @@ static size_t list_returns(struct stacks *stacks, struct region region, struct w
     const uint8_t *const entries = chain->next;
     uint64_t first = 0;
     uint64_t size = 0;
-    struct placement *placement = NULL;
+    struct placement *placement = nullptr;
     uint64_t seed = 0;
     size_t count = 0;
 

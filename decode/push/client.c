@@ -30,9 +30,9 @@ static bool is_loopback(const char *host)
 /* No message repeats a URL that was refused, since it may hold a password. */
 static bool take_url(struct client *client, const struct client_options *options, GError **error)
 {
-    g_autoptr(GUri) uri = g_uri_parse(options->url, G_URI_FLAGS_ENCODED, NULL);
+    g_autoptr(GUri) uri = g_uri_parse(options->url, G_URI_FLAGS_ENCODED, nullptr);
     const char *scheme = uri ? g_uri_get_scheme(uri) : "";
-    const char *host = uri ? g_uri_get_host(uri) : NULL;
+    const char *host = uri ? g_uri_get_host(uri) : nullptr;
     const bool is_plain = g_str_equal(scheme, "http");
 
     if (strchr(options->url, '@'))
@@ -46,7 +46,7 @@ static bool take_url(struct client *client, const struct client_options *options
         return misuse(error, "http would show the credentials to the network; use an https URL");
     client->url = g_str_has_suffix(options->url, "/" PUSH_PATH)
                       ? g_strdup(options->url)
-                      : g_build_path("/", options->url, PUSH_PATH, NULL);
+                      : g_build_path("/", options->url, PUSH_PATH, nullptr);
     curl_easy_setopt(client->curl, CURLOPT_URL, client->url);
     /* A proxy from the environment could read plain http. */
     if (is_plain)
@@ -65,7 +65,7 @@ static bool is_one_line(const char *text)
 
 static void add_header(struct client *client, const char *start, const char *rest)
 {
-    g_autofree char *line = g_strconcat(start, rest, NULL);
+    g_autofree char *line = g_strconcat(start, rest, nullptr);
 
     client->headers = curl_slist_append(client->headers, line);
 }
@@ -80,7 +80,7 @@ static bool take_credentials(struct client *client, const struct client_options 
         return misuse(error, "give --basic-auth-file or --bearer-token-file, and not both");
     if (!path)
         return true;
-    if (!g_file_get_contents(path, &client->secret, NULL, error))
+    if (!g_file_get_contents(path, &client->secret, nullptr, error))
         return false;
     g_strstrip(client->secret);
     if (!is_one_line(client->secret) || (is_basic && !strchr(client->secret, ':')))
@@ -137,8 +137,8 @@ struct client *client_new(const struct client_options *options, GError **error)
     g_autoptr(Client) client = g_new0(struct client, 1);
 
     client->curl = curl_easy_init();
-    client->body = g_string_new(NULL);
-    return set_up(client, options, error) ? g_steal_pointer(&client) : NULL;
+    client->body = g_string_new(nullptr);
+    return set_up(client, options, error) ? g_steal_pointer(&client) : nullptr;
 }
 
 /* A server may repeat what it was sent. */
@@ -162,7 +162,7 @@ struct answer client_post(struct client *client, GBytes *request, GError **error
 
     g_string_truncate(client->body, 0);
     curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(request));
-    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, g_bytes_get_data(request, NULL));
+    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, g_bytes_get_data(request, nullptr));
 
     const CURLcode result = curl_easy_perform(client->curl);
 
@@ -183,7 +183,7 @@ struct answer client_post(struct client *client, GBytes *request, GError **error
     const char *advice = status == 401 || status == 403   ? "check the credentials and --tenant"
                          : status == 404 || status == 405 ? "check the URL"
                          : status / 100 == 3 ? "redirects are not followed, so give the final URL"
-                                             : NULL;
+                                             : nullptr;
 
     (void)failure(error, "%s answered %ld: %s", client->url, status,
                   advice ? advice : quote_body(client));

@@ -27,14 +27,14 @@ static char *default_state_path(const struct push_options *options)
 {
     const struct client_options *client = &options->client;
     const char *given = g_getenv("STATE_DIRECTORY");
-    g_autofree char *folder = realpath(options->folder, NULL);
+    g_autofree char *folder = realpath(options->folder, nullptr);
     g_autofree char *job = g_strjoin("\n", folder ? folder : options->folder,
-                                     client->url ? client->url : "", client->tenant, NULL);
+                                     client->url ? client->url : "", client->tenant, nullptr);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
     g_autofree char *name = g_strdup_printf("push-%.16s.state", hash);
 
-    return given ? g_build_filename(given, name, NULL)
-                 : g_build_filename(g_get_user_state_dir(), "domprof", name, NULL);
+    return given ? g_build_filename(given, name, nullptr)
+                 : g_build_filename(g_get_user_state_dir(), "domprof", name, nullptr);
 }
 
 static bool check_options(const struct push_options *options, GError **error)
@@ -57,7 +57,7 @@ static bool check_options(const struct push_options *options, GError **error)
 static bool push(int argc, const char **argv, GError **error)
 {
     g_auto(PushOptions) options = {.client.timeout_s = 10, .queue_length = 60, .retries = 10};
-    g_auto(GStrv) folders = NULL;
+    g_auto(GStrv) folders = nullptr;
     const unsigned number = POPT_ARG_INT | POPT_ARGFLAG_SHOW_DEFAULT;
     const struct poptOption sending[] = {
         {"tenant", 0, POPT_ARG_STRING, &options.client.tenant, 0, "for X-Scope-OrgID", "NAME"},
@@ -80,10 +80,10 @@ static bool push(int argc, const char **argv, GError **error)
         {"prometheus", 0, POPT_ARG_STRING, &options.prometheus_path, 0,
          "keep totals in this file, for node_exporter", "FILE.prom"},
         {"once", 0, POPT_ARG_NONE, &options.is_once, 0, "deal with what is finished, and end",
-         NULL},
+         nullptr},
         {"state", 0, POPT_ARG_STRING, &options.state_path, 0,
          "what has been done (default: a file in ~/.local/state/domprof)", "FILE"},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)sending, 0, "For Pyroscope:", NULL},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, (void *)sending, 0, "For Pyroscope:", nullptr},
         POPT_TABLEEND,
     };
 

@@ -48,7 +48,8 @@ bool parcel_check_labels(char *const *labels, GError **error)
             return misuse(error, "the label %.*s is taken; choose another name", (int)length,
                           label);
         if (i == MAX_EXTRA_LABELS || length > MAX_LABEL_NAME_BYTES ||
-            strlen(label + length + 1) > MAX_LABEL_VALUE_BYTES || !g_utf8_validate(label, -1, NULL))
+            strlen(label + length + 1) > MAX_LABEL_VALUE_BYTES ||
+            !g_utf8_validate(label, -1, nullptr))
             return misuse(error, "give at most %d labels, each with at most %d bytes of UTF-8",
                           MAX_EXTRA_LABELS, MAX_LABEL_VALUE_BYTES);
     }
@@ -67,7 +68,7 @@ static void split_by_domain(struct parcel *parcel)
 {
     const GArray *stacks = parcel->sums->stacks;
     /* A dictionary keeps one copy of each text. */
-    g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(nullptr, nullptr);
 
     for (uint32_t i = 0; i < stacks->len; i++) {
         const struct stack_sum *stack = &g_array_index(stacks, struct stack_sum, i);
@@ -91,7 +92,7 @@ struct parcel *parcel_open(const char *path, char *const *labels, GError **error
     struct recording *recording = recording_open(path, true, error);
 
     if (!recording)
-        return NULL;
+        return nullptr;
 
     struct parcel *parcel = g_new(struct parcel, 1);
 
@@ -121,7 +122,7 @@ static ProtobufCBinaryData make_pprof(const struct parcel *parcel, const GArray 
         .max_stacks = MAX_STACKS,
         .max_bytes = MAX_PROFILE_BYTES - PPROF_MAX_EXCESS_BYTES,
     };
-    char *bytes = NULL;
+    char *bytes = nullptr;
     size_t size = 0;
     FILE *memory = open_memstream(&bytes, &size);
 
@@ -132,7 +133,7 @@ static ProtobufCBinaryData make_pprof(const struct parcel *parcel, const GArray 
     struct output *output = output_open(gzip);
 
     pprof_write(parcel->sums, &style, (const struct stack_sum *)stacks->data, stacks->len, output);
-    if (!output_close(output, NULL) || fclose(gzip) != 0 || fclose(memory) != 0)
+    if (!output_close(output, nullptr) || fclose(gzip) != 0 || fclose(memory) != 0)
         g_error("out of memory");
     return (ProtobufCBinaryData){size, (uint8_t *)bytes};
 }

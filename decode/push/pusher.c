@@ -79,9 +79,9 @@ static bool save(struct pusher *pusher, GError **error)
 static bool prepare_request(struct pusher *pusher)
 {
     for (char *name; pusher->client && (name = queue_first(pusher->state));) {
-        g_autofree char *path = g_build_filename(pusher->options->folder, name, NULL);
+        g_autofree char *path = g_build_filename(pusher->options->folder, name, nullptr);
         const uint32_t progress = queue_progress(pusher->state, name);
-        g_autoptr(GError) fault = NULL;
+        g_autoptr(GError) fault = nullptr;
 
         if (g_strcmp0(name, pusher->name) != 0) {
             forget_parcel(pusher);
@@ -117,7 +117,7 @@ static int64_t backoff_us(int failures, int64_t retry_after_s)
 /* Fails only in a run that is once, and then the profile stays queued. */
 static bool try_request(struct pusher *pusher, GError **error)
 {
-    g_autoptr(GError) fault = NULL;
+    g_autoptr(GError) fault = nullptr;
     const struct answer answer = client_post(pusher->client, pusher->request, &fault);
 
     totals_add(pusher->state, fault ? TOTAL_FAILURES : TOTAL_PUSHED, 1);
@@ -151,7 +151,7 @@ static bool wait_until(const sigset_t *signals, int64_t until_us)
     const int64_t left_us = MAX(until_us - g_get_monotonic_time(), 0);
     const struct timespec left = {left_us / G_USEC_PER_SEC, left_us % G_USEC_PER_SEC * 1000};
 
-    return sigtimedwait(signals, NULL, &left) > 0;
+    return sigtimedwait(signals, nullptr, &left) > 0;
 }
 
 static bool follow(struct pusher *pusher, const sigset_t *signals, GError **error)
@@ -191,7 +191,7 @@ bool pusher_run(const struct push_options *options, GError **error)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
     signal(SIGPIPE, SIG_IGN);
     umask(S_IWGRP | S_IWOTH); /* node_exporter runs as another user. */
     if (options->client.url) {
@@ -205,5 +205,5 @@ bool pusher_run(const struct push_options *options, GError **error)
 
     const bool ok = follow(&pusher, &signals, error);
 
-    return save(&pusher, ok ? error : NULL) && ok;
+    return save(&pusher, ok ? error : nullptr) && ok;
 }

@@ -32,13 +32,13 @@ static GPtrArray *list_recordings(const char *folder, GError **error)
     g_autoptr(GDir) dir = g_dir_open(folder, 0, error);
 
     if (!dir)
-        return NULL;
+        return nullptr;
 
-    g_autoptr(GRegex) pattern = g_regex_new(NAME_PATTERN, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) pattern = g_regex_new(NAME_PATTERN, G_REGEX_RAW, 0, nullptr);
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
 
     for (const char *name; (name = g_dir_read_name(dir));) {
-        if (g_regex_match(pattern, name, 0, NULL))
+        if (g_regex_match(pattern, name, 0, nullptr))
             g_ptr_array_add(names, g_strdup(name));
     }
     g_ptr_array_sort(names, state_compare_names);
@@ -67,7 +67,7 @@ static bool look_at(const char *path, struct stat *status)
 static bool take_if_finished(struct state *state, const char *folder, const char *name,
                              bool is_followed, bool queues, GError **error)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
     struct stat status;
 
     if (!look_at(path, &status))
@@ -75,8 +75,8 @@ static bool take_if_finished(struct state *state, const char *folder, const char
                                           path, g_strerror(errno));
 
     const bool is_abandoned =
-        time(NULL) - status.st_mtime >= (is_followed ? STILL_WITH_SUCCESSOR_S : STILL_ALONE_S);
-    g_autoptr(GError) fault = NULL;
+        time(nullptr) - status.st_mtime >= (is_followed ? STILL_WITH_SUCCESSOR_S : STILL_ALONE_S);
+    g_autoptr(GError) fault = nullptr;
     g_autoptr(Recording) recording = recording_open(path, false, &fault);
 
     if (!is_abandoned && (!recording || recording->cut || recording->damage))

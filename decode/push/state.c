@@ -13,7 +13,7 @@
 static bool lock(struct state *state, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(state->path);
-    g_autofree char *path = g_strconcat(state->path, ".lock", NULL);
+    g_autofree char *path = g_strconcat(state->path, ".lock", nullptr);
 
     if (g_mkdir_with_parents(folder, 0700) == 0)
         state->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -29,7 +29,7 @@ static bool lock(struct state *state, GError **error)
 
 static bool load(struct state *state, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
 
     if (!g_file_test(state->path, G_FILE_TEST_EXISTS)) {
         state_set(state, OWN_GROUP, "version", 1);
@@ -51,12 +51,12 @@ struct state *state_open(const char *path, GError **error)
     g_autoptr(State) state = g_new(struct state, 1);
 
     *state = (struct state){.keys = g_key_file_new(), .path = g_strdup(path), .lock_fd = -1};
-    return lock(state, error) && load(state, error) ? g_steal_pointer(&state) : NULL;
+    return lock(state, error) && load(state, error) ? g_steal_pointer(&state) : nullptr;
 }
 
 bool state_save(struct state *state, GError **error)
 {
-    g_autofree char *text = g_key_file_to_data(state->keys, NULL, NULL);
+    g_autofree char *text = g_key_file_to_data(state->keys, nullptr, nullptr);
 
     if (g_strcmp0(text, state->saved) == 0)
         return true;
@@ -82,21 +82,21 @@ void state_free(struct state *state)
 
 static char *key_of(const char *name)
 {
-    return g_uri_escape_string(name, NULL, FALSE);
+    return g_uri_escape_string(name, nullptr, FALSE);
 }
 
 uint64_t state_get(const struct state *state, const char *group, const char *name)
 {
     g_autofree char *key = key_of(name);
 
-    return g_key_file_get_uint64(state->keys, group, key, NULL);
+    return g_key_file_get_uint64(state->keys, group, key, nullptr);
 }
 
 bool state_has(const struct state *state, const char *group, const char *name)
 {
     g_autofree char *key = key_of(name);
 
-    return g_key_file_has_key(state->keys, group, key, NULL);
+    return g_key_file_has_key(state->keys, group, key, nullptr);
 }
 
 void state_set(struct state *state, const char *group, const char *name, uint64_t number)
@@ -115,7 +115,7 @@ void state_remove(struct state *state, const char *group, const char *name)
 {
     g_autofree char *key = key_of(name);
 
-    g_key_file_remove_key(state->keys, group, key, NULL);
+    g_key_file_remove_key(state->keys, group, key, nullptr);
 }
 
 int state_compare_names(const void *left, const void *right)
@@ -125,16 +125,16 @@ int state_compare_names(const void *left, const void *right)
 
 char **state_names(const struct state *state, const char *group)
 {
-    g_auto(GStrv) keys = g_key_file_get_keys(state->keys, group, NULL, NULL);
+    g_auto(GStrv) keys = g_key_file_get_keys(state->keys, group, nullptr, nullptr);
     GPtrArray *names = g_ptr_array_new();
 
     for (char **key = keys; key && *key; key++) {
-        char *name = g_uri_unescape_string(*key, NULL);
+        char *name = g_uri_unescape_string(*key, nullptr);
 
         if (name)
             g_ptr_array_add(names, name);
     }
     g_ptr_array_sort(names, state_compare_names);
-    g_ptr_array_add(names, NULL);
+    g_ptr_array_add(names, nullptr);
     return (char **)g_ptr_array_free(names, FALSE);
 }

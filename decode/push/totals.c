@@ -89,7 +89,7 @@ static void forget_old_domains(struct state *state)
 
 static void add_cpu_time(struct state *state, struct recording *recording, uint32_t event_index)
 {
-    struct query query = query_new(event_index, NULL);
+    struct query query = query_new(event_index, nullptr);
 
     key_list_append(&query.keys, KEY_DOMAIN);
     key_list_append(&query.keys, KEY_MODE);
@@ -175,13 +175,13 @@ static void print_domains(GString *out, const struct state *state, const char *n
 
 char *totals_text(const struct state *state)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
 
     print_family(out, "cpu_seconds_total", "CPU time that the timer's samples stand for.");
     for (enum mode mode = 0; mode < MODE_COUNT; mode++)
         print_domains(out, state, "cpu_seconds_total", mode_names[mode]);
     print_family(out, "waiting_seconds_total", "Time that vCPUs could have run, but had no CPU.");
-    print_domains(out, state, "waiting_seconds_total", NULL);
+    print_domains(out, state, "waiting_seconds_total", nullptr);
     for (enum total total = 0; total < TOTAL_COUNT; total++) {
         print_family(out, families[total].name, families[total].help);
         print_value(out, families[total].name, "", total_of(state, total));

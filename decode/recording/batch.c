@@ -47,7 +47,7 @@ void batch_clear(struct batch *batch)
 {
     for (unsigned kind = 0; kind < COLUMN_COUNT; kind++)
         g_free(batch->columns[kind]);
-    *batch = (struct batch){0};
+    *batch = (struct batch){};
 }
 
 struct batch_codec *batch_codec_new(void)

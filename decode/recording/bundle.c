@@ -20,7 +20,7 @@ static struct bundle *bundle_new(void)
     struct bundle *bundle = g_new0(struct bundle, 1);
 
     for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
-        bundle->groups[kind] = g_string_new(NULL);
+        bundle->groups[kind] = g_string_new(nullptr);
     return bundle;
 }
 
@@ -40,8 +40,8 @@ struct bundler *bundler_new(struct sink *sink)
         .sink = sink,
         .zstd = ZSTD_createCCtx(),
         .codec = batch_codec_new(),
-        .payload = g_string_new(NULL),
-        .packed = g_string_new(NULL),
+        .payload = g_string_new(nullptr),
+        .packed = g_string_new(nullptr),
         .current = bundle_new(),
     };
     return bundler;
@@ -128,7 +128,7 @@ void bundler_use_thread(struct bundler *bundler)
 {
     bundler->written = g_async_queue_new();
     g_async_queue_push(bundler->written, bundle_new());
-    bundler->thread = g_thread_pool_new(write_on_thread, bundler, 1, TRUE, NULL);
+    bundler->thread = g_thread_pool_new(write_on_thread, bundler, 1, TRUE, nullptr);
 }
 
 void bundler_write(struct bundler *bundler, struct batch *samples, const struct event *event)
@@ -149,7 +149,7 @@ void bundler_write(struct bundler *bundler, struct batch *samples, const struct 
         batch_reserve(samples, batch_columns_of(event), FORMAT_MAX_CHUNK_SAMPLES);
     }
     bundler->current = g_async_queue_pop(bundler->written);
-    g_thread_pool_push(bundler->thread, full, NULL);
+    g_thread_pool_push(bundler->thread, full, nullptr);
 }
 
 void bundler_wait(struct bundler *bundler)

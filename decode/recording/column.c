@@ -20,7 +20,7 @@ struct column_codec *column_codec_new(void)
 
     codec->compressor = ZSTD_createCCtx();
     codec->decompressor = ZSTD_createDCtx();
-    codec->packed = g_string_new(NULL);
+    codec->packed = g_string_new(nullptr);
     ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel, 1);
     return codec;
 }

@@ -29,7 +29,7 @@ static const char *stamp_of(const char *name)
 
     for (size_t i = 0; i < STAMP_BYTES; i++) {
         if (STAMP_SHAPE[i] == '0' ? !g_ascii_isdigit(stamp[i]) : stamp[i] != STAMP_SHAPE[i])
-            return NULL;
+            return nullptr;
     }
     return stamp;
 }
@@ -47,12 +47,12 @@ static int compare_newest_first(const void *left, const void *right)
 /* Adds the folder's stamped files, of one series unless that is NULL, newest first. */
 static void list_series(GPtrArray *paths, const char *folder, const char *series)
 {
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, nullptr);
     const char *name;
 
     while (listing && (name = g_dir_read_name(listing))) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_autofree char *its_series = stamp_of(path) ? series_of(path) : NULL;
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
+        g_autofree char *its_series = stamp_of(path) ? series_of(path) : nullptr;
 
         if (its_series && (!series || g_str_equal(its_series, series)))
             g_ptr_array_add(paths, g_steal_pointer(&path));
@@ -63,7 +63,7 @@ static void list_series(GPtrArray *paths, const char *folder, const char *series
 static void list_folder(struct follower *follower, GPtrArray *paths, const char *folder)
 {
     if (!follower->series) {
-        list_series(paths, folder, NULL);
+        list_series(paths, folder, nullptr);
         if (paths->len > 0)
             follower->series = series_of(paths->pdata[0]);
         g_ptr_array_set_size(paths, 0);
@@ -81,7 +81,7 @@ static void list_folder(struct follower *follower, GPtrArray *paths, const char 
 static GPtrArray *list_files(struct follower *follower)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *real = realpath(follower->path, NULL);
+    g_autofree char *real = realpath(follower->path, nullptr);
 
     if (real && g_file_test(real, G_FILE_TEST_IS_DIR)) {
         list_folder(follower, paths, real);
@@ -105,7 +105,7 @@ static GPtrArray *list_files(struct follower *follower)
 
 static struct recording *last_of(const GPtrArray *recordings)
 {
-    return recordings->len ? recordings->pdata[recordings->len - 1] : NULL;
+    return recordings->len ? recordings->pdata[recordings->len - 1] : nullptr;
 }
 
 /* False across a reboot, which starts the samples' clock anew. */
@@ -129,8 +129,8 @@ static GPtrArray *open_new_files(struct follower *follower)
     const uint64_t known_inode = follower->inode;
 
     for (uint32_t i = 0; i < paths->len; i++) {
-        g_autoptr(GError) error = NULL;
-        struct stat status = {0};
+        g_autoptr(GError) error = nullptr;
+        struct stat status = {};
 
         if (stat(paths->pdata[i], &status) == 0 && status.st_dev == known_device &&
             status.st_ino == known_inode)

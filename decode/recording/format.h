@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <xxhash.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and written in place");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and written in place");
 
 #define FORMAT_MAGIC       "\211DOMPROF"
 #define FORMAT_MAGIC_BYTES 8
@@ -39,8 +39,8 @@ struct chunk_header {
     uint32_t check;
 } __attribute__((packed));
 
-_Static_assert(sizeof(struct file_header) == 16, "layout");
-_Static_assert(sizeof(struct chunk_header) == 20, "layout");
+static_assert(sizeof(struct file_header) == 16, "layout");
+static_assert(sizeof(struct chunk_header) == 20, "layout");
 
 enum chunk_kind {
     CHUNK_RECORDS = 1,

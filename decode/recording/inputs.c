@@ -26,10 +26,10 @@ void inputs_note_fault(char **faults, const char *message)
     if (!earlier)
         *faults = g_strdup(message);
     else if (strlen(earlier) < MAX_FAULT_BYTES)
-        *faults = g_strconcat(earlier, "\n", message, NULL);
+        *faults = g_strconcat(earlier, "\n", message, nullptr);
     else
-        *faults =
-            g_strconcat(earlier, g_str_has_suffix(earlier, MORE_FAULTS) ? "" : MORE_FAULTS, NULL);
+        *faults = g_strconcat(earlier, g_str_has_suffix(earlier, MORE_FAULTS) ? "" : MORE_FAULTS,
+                              nullptr);
 }
 
 static bool is_rotated(const char *path)
@@ -47,7 +47,7 @@ bool inputs_has_vanished(const char *path)
 static void add_file(struct listing *listing, const char *path, bool is_in_folder)
 {
     const bool is_expendable = is_in_folder || is_rotated(path);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct stat status;
 
     if (stat(path, &status) == 0) {
@@ -76,13 +76,13 @@ static void add_file(struct listing *listing, const char *path, bool is_in_folde
 
 static void add_folder(struct listing *listing, const char *path)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(GDir) folder = g_dir_open(path, 0, &error);
 
     if (!folder)
         inputs_note_fault(&listing->merged->damage, error->message);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *file = g_build_filename(path, name, NULL);
+        g_autofree char *file = g_build_filename(path, name, nullptr);
 
         /* Such as the copy that rsync is making of another. */
         if (*name != '.')
@@ -103,7 +103,7 @@ static int compare_inputs(const void *first, const void *second)
 static void link_successors(GArray *inputs)
 {
     g_autoptr(GHashTable) next_of_rotation =
-        g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+        g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
 
     for (uint32_t i = inputs->len; i-- > 0;) {
         struct input *input = &g_array_index(inputs, struct input, i);

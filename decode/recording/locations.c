@@ -9,7 +9,7 @@
 #define KIND_IMAGE_SHIFT 3
 #define BASE_SLOTS       256U
 
-_Static_assert(MODE_COUNT == KIND_MODE + 1, "every value of the bits is a mode");
+static_assert(MODE_COUNT == KIND_MODE + 1, "every value of the bits is a mode");
 
 void locations_note_symbol(struct recent_symbols *recent, uint32_t id, const struct symbol *symbol)
 {
@@ -45,7 +45,7 @@ static enum column_layout layout_of(enum location_column column)
 
 void locations_encode(struct column_codec *codec, struct location_batch *batch, GString *out)
 {
-    uint64_t last_bases[BASE_SLOTS] = {0};
+    uint64_t last_bases[BASE_SLOTS] = {};
 
     for (uint32_t i = 0; i < batch->count; i++) {
         uint64_t *last = last_base(last_bases, batch->columns[LOCATION_KIND][i]);
@@ -82,7 +82,7 @@ static bool decode(const struct recording *recording, struct column_codec *codec
 bool locations_load(struct recording *recording, struct column_codec *codec,
                     struct wire_cursor payload)
 {
-    uint64_t last_bases[BASE_SLOTS] = {0};
+    uint64_t last_bases[BASE_SLOTS] = {};
     g_autofree struct location_batch *batch = g_new(struct location_batch, 1);
 
     if (!decode(recording, codec, payload, batch))

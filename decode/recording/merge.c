@@ -40,14 +40,14 @@ static uint64_t start_of(const struct merger *merger, const struct input *input)
 /* Only the newest file of each host is read for this. */
 static uint64_t find_end_unix_ns(const struct merger *merger)
 {
-    g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) hosts = g_hash_table_new(nullptr, nullptr);
     uint64_t end_ns = start_of(merger, input_at(merger, merger->inputs->len - 1));
 
     for (uint32_t i = merger->inputs->len; i-- > 0;) {
         const struct input *input = input_at(merger, i);
         g_autoptr(Recording) file = g_hash_table_add(hosts, (char *)input->host)
-                                        ? recording_open(input->path, false, NULL)
-                                        : NULL;
+                                        ? recording_open(input->path, false, nullptr)
+                                        : nullptr;
 
         if (file)
             end_ns = MAX(end_ns, start_of(merger, input) + (file->end_ns - file->host.start_ns));
@@ -80,7 +80,7 @@ static bool plan_span(struct merger *merger, const struct merge_request *request
 static char *machine_text(const struct host *host)
 {
     const struct processor *processor = &host->processor;
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     g_string_printf(text, "%zu %s%zu %s%s %x %x %x %x", strlen(host->name), host->name,
                     strlen(host->xen_version), host->xen_version, processor->vendor,
@@ -251,7 +251,7 @@ static void add_samples(struct recording *merged, const struct recording *file, 
             g_array_append_val(merged->chunks, chunk);
         } else {
             g_autofree char *message =
-                recording_damage_text(file->path, chunk.file_offset, NULL, false);
+                recording_damage_text(file->path, chunk.file_offset, nullptr, false);
 
             inputs_note_fault(&merged->damage, message);
         }
@@ -271,7 +271,7 @@ static void add_part(struct merger *merger, struct recording *file, struct part 
     struct recording *merged = merger->merged;
     struct parts *parts = merged->parts;
     const uint32_t index = parts->list->len;
-    uint32_t event_indices[FORMAT_MAX_EVENTS] = {0};
+    uint32_t event_indices[FORMAT_MAX_EVENTS] = {};
 
     if (!map_events(merged, file, event_indices)) {
         g_autofree char *message = g_strdup_printf(
@@ -299,7 +299,7 @@ static void add_part(struct merger *merger, struct recording *file, struct part 
 static void add_input(struct merger *merger, const struct input *input)
 {
     struct recording *merged = merger->merged;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Recording) file = recording_open(input->path, merged->frames, &error);
 
     if (!file) {
@@ -417,13 +417,13 @@ static struct recording *new_merged(const struct merge_request *request)
 {
     const unsigned others = g_strv_length((char **)request->paths) - 1;
     g_autofree char *name =
-        others ? g_strdup_printf("%s (with %u more)", request->paths[0], others) : NULL;
+        others ? g_strdup_printf("%s (with %u more)", request->paths[0], others) : nullptr;
     struct recording *merged = recording_new(name ? name : request->paths[0], request->with_stacks);
 
     merged->hosts = g_array_new(FALSE, FALSE, sizeof(struct host));
     g_array_set_clear_func(merged->hosts, clear_host);
     merged->context_hosts = g_ptr_array_new();
-    g_ptr_array_add(merged->context_hosts, NULL);
+    g_ptr_array_add(merged->context_hosts, nullptr);
     merged->parts = parts_new(merged);
     return merged;
 }
@@ -436,7 +436,7 @@ struct recording *merge_open(const struct merge_request *request, GError **error
     g_autoptr(Recording) merged = new_merged(request);
     g_autoptr(GArray) inputs = inputs_list(merged, request->paths);
     g_autoptr(GHashTable) host_indices =
-        g_hash_table_new_full(name_hash, g_str_equal, g_free, NULL);
+        g_hash_table_new_full(name_hash, g_str_equal, g_free, nullptr);
     g_autoptr(GArray) first_ranges = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     struct merger merger = {
         .merged = merged,
@@ -452,5 +452,5 @@ struct recording *merge_open(const struct merge_request *request, GError **error
 
     for (size_t i = 0; i < FORMAT_MAX_EVENTS; i++)
         g_array_unref(merger.tallies[i]);
-    return ok ? g_steal_pointer(&merged) : NULL;
+    return ok ? g_steal_pointer(&merged) : nullptr;
 }

@@ -24,7 +24,7 @@ static bool make_way(struct new_file *file, const char *path, GError **error)
                        : S_ISLNK(status.st_mode) ? "a symbolic link"
                                                  : "a device, pipe or socket");
 
-    g_autofree char *old_path = g_strconcat(path, ".old", NULL);
+    g_autofree char *old_path = g_strconcat(path, ".old", nullptr);
 
     if (rename(path, old_path) != 0)
         return failure(error, "cannot move %s to %s: %s; name another file with -o", path, old_path,

@@ -71,14 +71,14 @@ static bool prepare(struct recording *merged, uint32_t index)
         return false;
     if (!part->maps.domains) {
         g_autoptr(Recording) file =
-            recording_open_start(part->path, part->size_bytes, merged->frames, NULL);
+            recording_open_start(part->path, part->size_bytes, merged->frames, nullptr);
 
         if (!file || !parts_map(parts, index, file))
             return give_up(merged, part);
     }
     if (parts->source_part != part) {
         source_free(parts->source);
-        parts->source = source_open(part->path, NULL);
+        parts->source = source_open(part->path, nullptr);
         parts->source_part = part;
     }
     return parts->source || give_up(merged, part);
@@ -101,7 +101,7 @@ static bool translate(const struct recording *merged, const struct part *part, u
     const uint32_t cpu_count = recording_host(merged, part->host_index)->cpu_count;
 
     for (unsigned kind = 0; kind < COLUMN_IBS; kind++) {
-        const GArray *map = columns & COLUMN_BIT(kind) ? part->maps.by_column[kind] : NULL;
+        const GArray *map = columns & COLUMN_BIT(kind) ? part->maps.by_column[kind] : nullptr;
 
         if (map && !map_ids(map, batch->columns[kind], count))
             return false;

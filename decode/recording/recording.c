@@ -110,11 +110,11 @@ static bool load_chunk(struct recording *recording, ZSTD_DCtx *zstd, uint64_t fi
     case CHUNK_FRAMES:
         if (load_definitions(recording, zstd, chunk))
             return true;
-        note_damage(recording, file_offset, NULL, true);
+        note_damage(recording, file_offset, nullptr, true);
         return false;
     case CHUNK_SAMPLES:
         if (!index_samples(recording, file_offset, chunk->payload))
-            note_damage(recording, file_offset, NULL, false);
+            note_damage(recording, file_offset, nullptr, false);
         return true;
     case CHUNK_END:
         if (recording->events->len == 0)
@@ -158,7 +158,7 @@ static struct recording *open_file(const char *path, uint64_t size_bytes, bool w
     struct source *source = source_open(path, error);
 
     if (!source)
-        return NULL;
+        return nullptr;
 
     struct recording *recording = recording_new(path, with_stacks);
 
@@ -169,7 +169,7 @@ static struct recording *open_file(const char *path, uint64_t size_bytes, bool w
         return recording;
     (void)failure(error, "%s", recording->damage ? recording->damage : recording->cut);
     recording_free(recording);
-    return NULL;
+    return nullptr;
 }
 
 struct recording *recording_open(const char *path, bool with_stacks, GError **error)
@@ -286,7 +286,7 @@ bool recording_read(struct recording *recording, const struct sample_chunk *chun
     const bool is_rewritten =
         recording->rewrite && columns & (COLUMN_BIT(COLUMN_LOCATION) | COLUMN_BIT(COLUMN_CALLER));
     const struct part *part =
-        recording->parts ? parts_at(recording->parts, chunk->part_index) : NULL;
+        recording->parts ? parts_at(recording->parts, chunk->part_index) : nullptr;
 
     (void)codec_of(recording);
     batch->host = recording_host(recording, part ? part->host_index : 0);
@@ -352,14 +352,14 @@ char *recording_event_label(const struct recording *recording, uint32_t event_in
     const struct event *event = recording_event(recording, event_index);
 
     return event->options && *event->options
-               ? g_strconcat(event->name, "/", event->options, "/", NULL)
+               ? g_strconcat(event->name, "/", event->options, "/", nullptr)
                : g_strdup(event->name);
 }
 
 bool recording_find_event(const struct recording *recording, const char *name,
                           uint32_t *event_index, GError **error)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
 
     for (uint32_t i = 0; i < recording->events->len; i++) {
         g_autofree char *label = recording_event_label(recording, i);

@@ -26,8 +26,8 @@ void records_create_tables(struct recording *recording, bool with_stacks)
     recording->domains = NEW_TABLE(recorded_domain, .domain.domid = NUMBER_UNKNOWN);
     recording->tasks = NEW_TABLE(task, .pid = NUMBER_UNKNOWN, .tid = NUMBER_UNKNOWN);
     recording->contexts = NEW_TABLE(context, .vcpu = NUMBER_UNKNOWN);
-    recording->images = NEW_TABLE(image, .name = NULL);
-    recording->symbols = NEW_TABLE(symbol, .name = NULL);
+    recording->images = NEW_TABLE(image, .name = nullptr);
+    recording->symbols = NEW_TABLE(symbol, .name = nullptr);
     recording->locations = NEW_TABLE(location, .mode = MODE_COUNT);
     recording->stray_ips = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     if (with_stacks)
@@ -94,7 +94,7 @@ static void take_memory_ranges(struct recording *recording, struct host *host,
 
 static void parse_host(struct recording *recording, struct wire_cursor *record)
 {
-    struct host host = {0};
+    struct host host = {};
 
     host.name = string_or_empty(recording, record);
     host.xen_version = string_or_empty(recording, record);

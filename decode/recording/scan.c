@@ -35,7 +35,7 @@ static void *read_all(void *data)
     for (struct batch *batch; read_next(reader, batch = g_async_queue_pop(reader->empty));)
         g_async_queue_push(reader->full, batch);
     g_async_queue_push(reader->full, reader);
-    return NULL;
+    return nullptr;
 }
 
 /* Reading a merged or rewritten recording changes its tables. */
@@ -68,7 +68,7 @@ static void run_on_two_threads(struct reader *reader, struct batch *batches, siz
 void scan_run(struct recording *recording, const struct scan *scan)
 {
     struct reader reader = {.recording = recording, .scan = scan};
-    struct batch batches[2] = {0};
+    struct batch batches[2] = {};
 
     if (may_read_ahead(recording)) {
         run_on_two_threads(&reader, batches, G_N_ELEMENTS(batches));

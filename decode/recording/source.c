@@ -27,7 +27,7 @@ static const char *read_exactly(const struct source *source, void *out, size_t s
 
     if (got < 0)
         return g_strerror(errno);
-    return (size_t)got == size ? NULL : "the file shrank while it was read";
+    return (size_t)got == size ? nullptr : "the file shrank while it was read";
 }
 
 static bool open_plain_file(struct source *source, const char *path, GError **error)
@@ -53,7 +53,7 @@ static bool open_plain_file(struct source *source, const char *path, GError **er
 
 static bool check_file_header(const struct source *source, const char *path, GError **error)
 {
-    struct file_header header = {0};
+    struct file_header header = {};
     const size_t size = MIN(sizeof(header), source->size_bytes);
     const char *fault = read_exactly(source, &header, size, 0);
 
@@ -95,7 +95,7 @@ struct source *source_open(const char *path, GError **error)
     if (open_plain_file(source, path, error) && check_file_header(source, path, error))
         return source;
     source_free(source);
-    return NULL;
+    return nullptr;
 }
 
 uint64_t source_size_bytes(const struct source *source)
@@ -112,7 +112,7 @@ bool source_holds_nothing(const char *path)
 {
     struct source *source = new_source(path);
     struct file_header header;
-    bool holds_nothing = open_plain_file(source, path, NULL);
+    bool holds_nothing = open_plain_file(source, path, nullptr);
 
     if (holds_nothing && source->size_bytes >= sizeof(header)) {
         const enum chunk_state first = source_chunk(source, sizeof(header)).state;

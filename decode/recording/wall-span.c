@@ -15,8 +15,8 @@ static bool parse_date(const char *text, struct wall_time *time)
     /* GLib insists on a time with seconds. It also takes no zone after a space. */
     g_autoptr(GRegex) form = g_regex_new("^(\\d{4}-?\\d\\d-?\\d\\d)(?:[T ](\\d\\d(:?)\\d\\d)"
                                          "(:?\\d\\d(?:\\.\\d+)?)? ?(Z|UTC|[-+][\\d:]+)?)?$",
-                                         G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
+                                         G_REGEX_RAW, 0, nullptr);
+    g_autoptr(GMatchInfo) match = nullptr;
 
     if (!g_regex_match(form, text, 0, &match))
         return false;
@@ -27,7 +27,7 @@ static bool parse_date(const char *text, struct wall_time *time)
     const char *zone = count <= 5 ? "" : g_str_equal(parts[5], "UTC") ? "Z" : parts[5];
     g_autofree char *whole =
         g_strconcat(parts[1], "T", count > 2 ? parts[2] : "00:00",
-                    count > 4 && *parts[4] ? parts[4] : no_seconds, zone, NULL);
+                    count > 4 && *parts[4] ? parts[4] : no_seconds, zone, nullptr);
     g_autoptr(GDateTime) date = g_date_time_new_from_iso8601(whole, local);
 
     if (!date || g_date_time_to_unix(date) < 0 || g_date_time_get_year(date) > LAST_YEAR)
@@ -44,7 +44,7 @@ static bool parse_clock(const char *text, struct wall_time *time)
 
     const bool is_utc = g_str_has_suffix(text, "Z");
     g_autofree char *on_first_day =
-        g_strconcat("1970-01-01T", text[1] == ':' ? "0" : "", text, is_utc ? "" : "Z", NULL);
+        g_strconcat("1970-01-01T", text[1] == ':' ? "0" : "", text, is_utc ? "" : "Z", nullptr);
 
     if (!parse_date(on_first_day, time))
         return false;
@@ -163,8 +163,8 @@ char *wall_span_miss_text(const struct wall_span *span, const char *path, uint64
 {
     g_autofree char *start = wall_time_text(start_unix_ns);
     g_autofree char *end = wall_time_text(end_unix_ns);
-    g_autofree char *from = span->from.kind == WALL_OPEN ? NULL : wall_time_text(span->from.ns);
-    g_autofree char *to = span->to.kind == WALL_OPEN ? NULL : wall_time_text(span->to.ns);
+    g_autofree char *from = span->from.kind == WALL_OPEN ? nullptr : wall_time_text(span->from.ns);
+    g_autofree char *to = span->to.kind == WALL_OPEN ? nullptr : wall_time_text(span->to.ns);
 
     return g_strdup_printf("%s has nothing in --time%s%s%s%s; it runs from %s to %s", path,
                            from ? " from " : "", from ? from : "", to ? " to " : "", to ? to : "",

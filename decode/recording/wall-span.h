@@ -2,7 +2,6 @@
 /* A span of time on the wall clock, as users type its ends. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum wall_time_kind {

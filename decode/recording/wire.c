@@ -10,7 +10,7 @@ const char *wire_string(struct wire_cursor *cursor, GStringChunk *pool)
     const uint32_t size_plus_one = wire_below(cursor, FORMAT_MAX_STRING_BYTES + 2);
 
     if (size_plus_one == 0)
-        return NULL;
+        return nullptr;
 
     const struct wire_cursor text = wire_bytes(cursor, size_plus_one - 1);
 

@@ -33,7 +33,8 @@ struct writer {
 static void write_pending(struct writer *writer, struct stream *stream)
 {
     writer->bundle->frames.stray_location_id = writer->stray_location_id;
-    bundler_write(writer->bundler, stream ? &stream->batch : NULL, stream ? &stream->event : NULL);
+    bundler_write(writer->bundler, stream ? &stream->batch : nullptr,
+                  stream ? &stream->event : nullptr);
     writer->bundle = bundler_current(writer->bundler);
 }
 
@@ -57,7 +58,7 @@ static uint32_t end_record(struct writer *writer, enum record_kind kind)
     g_string_truncate(writer->record, 0);
     writer->bundle->record_bytes += group->len - bytes_before;
     if (writer->bundle->record_bytes >= PENDING_RECORD_BYTES)
-        write_pending(writer, NULL);
+        write_pending(writer, nullptr);
     return ++writer->last_ids[kind];
 }
 
@@ -118,34 +119,34 @@ struct writer *writer_start(int fd, const char *path, const struct host *host,
 {
     if (!check_limits(host, event_count, error)) {
         close(fd);
-        return NULL;
+        return nullptr;
     }
 
     struct writer *writer = g_malloc0(sizeof(*writer) + event_count * sizeof(struct stream));
 
     writer->bundler = bundler_new(&writer->sink);
     writer->bundle = bundler_current(writer->bundler);
-    writer->record = g_string_new(NULL);
+    writer->record = g_string_new(nullptr);
 
     sink_open(&writer->sink, fd, path);
     add_host(writer, host);
     for (uint32_t i = 0; i < event_count; i++)
         add_event(writer, &events[i]);
-    write_pending(writer, NULL);
+    write_pending(writer, nullptr);
     if (sink_check(&writer->sink, error))
         return writer;
     writer_free(writer);
-    return NULL;
+    return nullptr;
 }
 
 struct writer *writer_create(const char *path, const struct host *host, const struct event *events,
                              uint32_t event_count, GError **error)
 {
-    g_auto(NewFile) file = {0};
+    g_auto(NewFile) file = {};
     const int fd =
         check_limits(host, event_count, error) ? new_file_create(&file, path, error) : -1;
     struct writer *writer =
-        fd < 0 ? NULL : writer_start(fd, path, host, events, event_count, error);
+        fd < 0 ? nullptr : writer_start(fd, path, host, events, event_count, error);
 
     if (!writer)
         new_file_undo(&file);
@@ -211,7 +212,7 @@ uint32_t writer_add_location(struct writer *writer, const struct location *locat
 {
     locations_add(&writer->bundle->locations, &writer->symbols, location);
     if (writer->bundle->locations.count == FORMAT_MAX_CHUNK_SAMPLES)
-        write_pending(writer, NULL);
+        write_pending(writer, nullptr);
     return ++writer->last_ids[RECORD_LOCATION];
 }
 
@@ -219,7 +220,7 @@ void writer_amend_location(struct writer *writer, uint32_t id, const struct loca
 {
     /* Records are written before the locations that wait with them. */
     if (id > writer->last_ids[RECORD_LOCATION] - writer->bundle->locations.count)
-        write_pending(writer, NULL);
+        write_pending(writer, nullptr);
     put_number(writer, id);
     put_number(writer, location->mode);
     put_number(writer, location->image_id);
@@ -236,7 +237,7 @@ uint32_t writer_add_frame(struct writer *writer, const struct frame *frame)
     frames->location_ids[frames->count] = frame->location_id;
     frames->steps_back[frames->count] = writer->last_ids[RECORD_FRAME] - frame->caller_id;
     if (++frames->count == FORMAT_MAX_CHUNK_SAMPLES)
-        write_pending(writer, NULL);
+        write_pending(writer, nullptr);
     return ++writer->last_ids[RECORD_FRAME];
 }
 

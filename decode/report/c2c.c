@@ -50,7 +50,8 @@ static const struct contended_line *line_at(const struct display *display, uint3
 
 static void spell_word(GString *text, const char *word, enum output_format format)
 {
-    spell_value(text, KEY_IS_NAME, (struct key_value){.known = word != NULL, .name = word}, format);
+    spell_value(text, KEY_IS_NAME, (struct key_value){.known = word != nullptr, .name = word},
+                format);
 }
 
 static void spell_offsets(GString *text, uint64_t offsets, enum output_format format)
@@ -93,7 +94,7 @@ static struct spelling line_label(const void *data, uint32_t n, size_t place,
         spell_word(text,
                    line->domain_count > 1 ? "domains"
                    : line->task_count > 1 ? "tasks"
-                                          : NULL,
+                                          : nullptr,
                    format);
     } else {
         spell_offsets(text, line->first_bytes, format);
@@ -171,9 +172,9 @@ bool c2c_print(const struct recording *recording, const struct contention *conte
     key_list_add(&display.keys,
                  is_text ? "daddr,domain,vcpu,comm,tid,symoff"
                          : "daddr,width,domain,domid,vcpu,pid,tid,comm,ip,sym,symoff",
-                 NULL);
+                 nullptr);
     for (size_t i = 0; i < LINE_LABELS; i++)
-        display.labels[i] = g_string_new(NULL);
+        display.labels[i] = g_string_new(nullptr);
     for (uint32_t n = 0; n < count; n++) {
         const struct contended_line *line = line_at(&display, n);
 
@@ -213,7 +214,7 @@ bool c2c_print(const struct recording *recording, const struct contention *conte
         .table = contention->table,
         .rows = &lines,
         .note = contention->is_linear    ? LINEAR_NOTE
-                : contention->lines->len ? NULL
+                : contention->lines->len ? nullptr
                                          : EMPTY_NOTE,
     };
 

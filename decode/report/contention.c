@@ -22,7 +22,7 @@ struct suspect {
     uint8_t signs;
 };
 
-_Static_assert(FORMAT_MAX_CPUS <= UINT16_MAX, "struct suspect");
+static_assert(FORMAT_MAX_CPUS <= UINT16_MAX, "struct suspect");
 
 struct search {
     uint32_t unknown_cpu; /* Which may be any. */
@@ -245,7 +245,7 @@ static void gather_lines(struct contention *contention, struct search *search)
     const struct table *table = contention->table;
     GArray *lines = g_array_set_size(contention->lines, search->contended.count);
     g_autofree uint32_t *line_of_row = g_new(uint32_t, table->row_count + 1);
-    struct census census = {0};
+    struct census census = {};
 
     for (uint32_t row = 1; row <= table->row_count; row++) {
         const uint64_t key =
@@ -299,7 +299,7 @@ static struct query plan_query(uint32_t event_index, const struct filter *filter
     if (more_keys)
         query.keys = *more_keys;
     key_list_add(&query.keys, "daddr,paddr,width,domain,domid,vcpu,pid,tid,comm,ip,sym,symoff",
-                 NULL);
+                 nullptr);
     query.weight = CONTENTION_WEIGHT;
     query.weight_name = "transfers";
     query.facts = FACT(MEMORY);

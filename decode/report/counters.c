@@ -73,7 +73,7 @@ struct counters *counters_build(struct recording *recording, const struct filter
         counters->event_indices[counters->count++] = i;
     }
     if (counters->count == 0)
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < G_N_ELEMENTS(counters->breakdowns); i++) {
         const enum key_index key = i ? KEY_DOMAIN : KEY_CPU;
 
@@ -86,8 +86,7 @@ struct counters *counters_build(struct recording *recording, const struct filter
     return g_steal_pointer(&counters);
 }
 
-static struct spelling label_of(const void *data, uint32_t row, G_GNUC_UNUSED size_t place,
-                                enum output_format format)
+static struct spelling label_of(const void *data, uint32_t row, size_t, enum output_format format)
 {
     return dictionary_spell(((const struct breakdown *)data)->dictionary, row, format);
 }

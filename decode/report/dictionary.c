@@ -37,7 +37,7 @@ struct dictionary *dictionary_new(const struct recording *recording, const struc
     dictionary->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     dictionary->seed = g_random_int();
     dictionary->texts = g_string_chunk_new(TEXT_POOL_BYTES);
-    dictionary->scratch = g_string_new(NULL);
+    dictionary->scratch = g_string_new(nullptr);
     return dictionary;
 }
 
@@ -158,7 +158,7 @@ void spell_value(GString *out, enum key_type type, struct key_value value,
                  enum output_format format)
 {
     const char *slash =
-        value.known && value.is_path && format == OUTPUT_TEXT ? strrchr(value.name, '/') : NULL;
+        value.known && value.is_path && format == OUTPUT_TEXT ? strrchr(value.name, '/') : nullptr;
 
     if (slash && slash[1])
         value.name = slash + 1;

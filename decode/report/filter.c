@@ -55,13 +55,13 @@ bool filter_parse_time(struct filter_request *request, const char *text, GError 
     /* "-10m" alone can only mean the last ten minutes. */
     g_autofree char *both =
         !text ? g_strdup(",")
-              : g_strconcat(text, *text == '-' && !strchr(text, ',') ? "," : "", NULL);
+              : g_strconcat(text, *text == '-' && !strchr(text, ',') ? "," : "", nullptr);
     g_auto(GStrv) sides = g_strsplit(both, ",", -1);
     struct wall_span *wall = &request->wall;
     uint64_t to_ns = UINT64_MAX;
 
     request->from_ns = 0;
-    *wall = (struct wall_span){0};
+    *wall = (struct wall_span){};
     if (g_strv_length(sides) != 2 || !parse_end(sides[0], &request->from_ns, &wall->from) ||
         !parse_end(sides[1], &to_ns, &wall->to))
         return misuse(error,
@@ -80,7 +80,7 @@ static bool parse_number(enum key_type type, const char *text, guint64 *number)
     const bool has_prefix = type == KEY_IS_ADDRESS && g_ascii_strncasecmp(text, "0x", 2) == 0;
 
     return g_ascii_string_to_unsigned(text + (has_prefix ? 2 : 0), type == KEY_IS_ADDRESS ? 16 : 10,
-                                      0, UINT64_MAX, number, NULL);
+                                      0, UINT64_MAX, number, nullptr);
 }
 
 /* "N" or "LOW-HIGH". */
@@ -175,7 +175,7 @@ static bool choose_word(const struct choice *choice, const char *word)
 static bool refuse_word(const struct choice *choice, const char *word, GError **error)
 {
     struct dictionary *dictionary = dictionary_new(choice->recording, choice->key);
-    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GString) list = g_string_new(nullptr);
     uint32_t listed = 0;
 
     /* The id for "not known" is the last of the CPUs, and otherwise the first. */
@@ -188,7 +188,7 @@ static bool refuse_word(const struct choice *choice, const char *word, GError **
         for (uint32_t value = 1; value <= count && listed < MAX_LISTED_VALUES; value++) {
             const char *text = dictionary_spell(dictionary, value, OUTPUT_TEXT).text;
 
-            if ((strcasestr(text, word) != NULL) == wants_alike)
+            if ((strcasestr(text, word) != nullptr) == wants_alike)
                 g_string_append_printf(list, "%s%s", listed++ ? ", " : "", text);
         }
     }
@@ -208,8 +208,8 @@ static bool peer_has(const struct choice *choice, const char *word)
     const uint32_t id_count = recording_id_count(choice->peer, choice->key->column);
     g_autofree bool *chosen = g_new0(bool, id_count);
 
-    return choose_word(&(struct choice){choice->peer, choice->key, id_count, chosen, false, NULL},
-                       word);
+    return choose_word(
+        &(struct choice){choice->peer, choice->key, id_count, chosen, false, nullptr}, word);
 }
 
 static bool choose_list(const struct choice *choice, const char *list, GError **error)
@@ -242,7 +242,7 @@ static bool add_spans(GArray *spans, const struct key *key, const char *list, GE
                 error, "--%s takes addresses in hex, or ranges such as 0x1000-0x1fff, and not '%s'",
                 key->name, *word);
         /* Any address in a cache line names that line. */
-        span.low = key->value(NULL, span.low).number;
+        span.low = key->value(nullptr, span.low).number;
         g_array_append_val(spans, span);
     }
     return true;
@@ -278,7 +278,7 @@ bool filter_passes_address(const struct filter *filter, enum column_kind column,
 {
     for (enum key_index key = KEY_DADDR; key <= KEY_LINE; key++) {
         if (filter->spans[key] && all_keys[key].column == column &&
-            !spans_hold(filter->spans[key], all_keys[key].value(NULL, address)))
+            !spans_hold(filter->spans[key], all_keys[key].value(nullptr, address)))
             return false;
     }
     return true;

@@ -280,7 +280,7 @@ void grouping_assign(struct grouping *grouping, const struct batch *batch, const
 
     /* In the first step, the groups are the classes. */
     find_classes(first, batch->columns[first->column], indices, count, rows);
-    for (uint32_t class = old_classes + 1; class <= first->class_values->len; class ++)
+    for (uint32_t class = old_classes + 1; class <= first->class_values->len; class++)
         g_array_append_vals(first->group_parts, &(struct parts){.class = class}, 1);
 
     for (struct step *step = first + 1; step < first + grouping->step_count; step++) {

@@ -13,13 +13,14 @@ const char *const mode_names[MODE_COUNT + 1] = {
 
 static struct key_value named(const char *name)
 {
-    return (struct key_value){.known = name != NULL, .name = name};
+    return (struct key_value){.known = name != nullptr, .name = name};
 }
 
 /* Names in brackets, such as "[kernel]", are no files. */
 static struct key_value path_named(const char *name)
 {
-    return (struct key_value){.known = name != NULL, .is_path = name && *name != '[', .name = name};
+    return (struct key_value){
+        .known = name != nullptr, .is_path = name && *name != '[', .name = name};
 }
 
 static struct key_value numbered(uint32_t number)
@@ -47,7 +48,7 @@ static struct key_value host_value(const struct recording *recording, uint64_t c
     const char *name =
         recording->context_hosts ? recording->context_hosts->pdata[context] : recording->host.name;
 
-    return named(name && *name ? name : NULL);
+    return named(name && *name ? name : nullptr);
 }
 
 struct key_value key_domain_name(const struct recorded_domain *recorded)
@@ -136,7 +137,7 @@ static struct key_value sym_value(const struct recording *recording, uint64_t lo
 
 static struct key_value srcline_value(const struct recording *recording, uint64_t location)
 {
-    return path_named(recording->lines ? recording_line(recording, location)->srcline : NULL);
+    return path_named(recording->lines ? recording_line(recording, location)->srcline : nullptr);
 }
 
 static struct key_value symoff_value(const struct recording *recording, uint64_t id)
@@ -151,20 +152,20 @@ static struct key_value symoff_value(const struct recording *recording, uint64_t
 
 static struct key_value chosen(const struct ibs_scale *scale, uint64_t id)
 {
-    return named(id ? scale->choices[id - 1].name : NULL);
+    return named(id ? scale->choices[id - 1].name : nullptr);
 }
 
-static struct key_value mem_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+static struct key_value mem_value(const struct recording *, uint64_t id)
 {
     return chosen(&ibs_memory_levels, id);
 }
 
-static struct key_value tlb_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+static struct key_value tlb_value(const struct recording *, uint64_t id)
 {
     return chosen(&ibs_tlb_results, id);
 }
 
-static struct key_value page_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+static struct key_value page_value(const struct recording *, uint64_t id)
 {
     return chosen(&ibs_page_sizes, id);
 }
@@ -174,8 +175,7 @@ static struct key_value node_value(const struct recording *recording, uint64_t r
     return numbered(range ? recording->host.memory_ranges[range - 1].node : NUMBER_UNKNOWN);
 }
 
-static struct key_value address_value(G_GNUC_UNUSED const struct recording *recording,
-                                      uint64_t address)
+static struct key_value address_value(const struct recording *, uint64_t address)
 {
     return (struct key_value){.known = address != IBS_NO_ADDRESS, .number = address};
 }
@@ -185,59 +185,60 @@ static struct key_value line_value(const struct recording *recording, uint64_t a
     return address_value(recording, address - address % CACHE_LINE_BYTES);
 }
 
-static struct key_value width_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+static struct key_value width_value(const struct recording *, uint64_t id)
 {
     return numbered(id ? 1U << (id - 1) : NUMBER_UNKNOWN);
 }
 
 const struct key all_keys[KEY_COUNT] = {
-    [KEY_CPU] = {"cpu", NULL, "physical CPUs, such as 0,4-7", KEY_IS_NUMBER, COLUMN_CPU, cpu_value},
-    [KEY_DOMAIN] = {"domain", NULL, "domains, by name, id or UUID", KEY_IS_NAME, COLUMN_CONTEXT,
+    [KEY_CPU] = {"cpu", nullptr, "physical CPUs, such as 0,4-7", KEY_IS_NUMBER, COLUMN_CPU,
+                 cpu_value},
+    [KEY_DOMAIN] = {"domain", nullptr, "domains, by name, id or UUID", KEY_IS_NAME, COLUMN_CONTEXT,
                     domain_value},
-    [KEY_DOMID] = {"domid", NULL, "domain ids", KEY_IS_NUMBER, COLUMN_CONTEXT, domid_value},
-    [KEY_UUID] = {"uuid", NULL, "domain UUIDs", KEY_IS_NAME, COLUMN_CONTEXT, uuid_value},
-    [KEY_VCPU] = {"vcpu", NULL, "virtual CPUs", KEY_IS_NUMBER, COLUMN_CONTEXT, vcpu_value},
-    [KEY_PID] = {"pid", NULL, "processes", KEY_IS_NUMBER, COLUMN_CONTEXT, pid_value},
-    [KEY_TID] = {"tid", NULL, "threads", KEY_IS_NUMBER, COLUMN_CONTEXT, tid_value},
+    [KEY_DOMID] = {"domid", nullptr, "domain ids", KEY_IS_NUMBER, COLUMN_CONTEXT, domid_value},
+    [KEY_UUID] = {"uuid", nullptr, "domain UUIDs", KEY_IS_NAME, COLUMN_CONTEXT, uuid_value},
+    [KEY_VCPU] = {"vcpu", nullptr, "virtual CPUs", KEY_IS_NUMBER, COLUMN_CONTEXT, vcpu_value},
+    [KEY_PID] = {"pid", nullptr, "processes", KEY_IS_NUMBER, COLUMN_CONTEXT, pid_value},
+    [KEY_TID] = {"tid", nullptr, "threads", KEY_IS_NUMBER, COLUMN_CONTEXT, tid_value},
     [KEY_COMM] = {"comm", "comms", "task names", KEY_IS_NAME, COLUMN_CONTEXT, comm_value},
-    [KEY_CGROUP] = {"cgroup", NULL, "control groups", KEY_IS_NAME, COLUMN_CONTEXT, cgroup_value},
-    [KEY_ROOT] = {"root", NULL, "page-table roots of tasks without a pid", KEY_IS_ADDRESS,
+    [KEY_CGROUP] = {"cgroup", nullptr, "control groups", KEY_IS_NAME, COLUMN_CONTEXT, cgroup_value},
+    [KEY_ROOT] = {"root", nullptr, "page-table roots of tasks without a pid", KEY_IS_ADDRESS,
                   COLUMN_CONTEXT, root_value},
-    [KEY_REASON] = {"reason", NULL, "reasons why Xen was running", KEY_IS_NAME, COLUMN_CONTEXT,
+    [KEY_REASON] = {"reason", nullptr, "reasons why Xen was running", KEY_IS_NAME, COLUMN_CONTEXT,
                     reason_value},
-    [KEY_IP] = {"ip", NULL, "instruction addresses", KEY_IS_ADDRESS, COLUMN_LOCATION, ip_value},
-    [KEY_MODE] = {"mode", NULL, "user, kernel, xen or idle", KEY_IS_NAME, COLUMN_LOCATION,
+    [KEY_IP] = {"ip", nullptr, "instruction addresses", KEY_IS_ADDRESS, COLUMN_LOCATION, ip_value},
+    [KEY_MODE] = {"mode", nullptr, "user, kernel, xen or idle", KEY_IS_NAME, COLUMN_LOCATION,
                   mode_value},
     [KEY_DSO] = {"dso", "dsos", "images, by path or file name", KEY_IS_NAME, COLUMN_LOCATION,
                  dso_value},
     [KEY_SYM] = {"sym", "symbols", "functions", KEY_IS_NAME, COLUMN_LOCATION, sym_value},
-    [KEY_SRCLINE] = {"srcline", NULL, "source lines, such as main.c:12", KEY_IS_NAME,
+    [KEY_SRCLINE] = {"srcline", nullptr, "source lines, such as main.c:12", KEY_IS_NAME,
                      COLUMN_LOCATION, srcline_value},
-    [KEY_SYMOFF] = {"symoff", NULL, "instructions, such as main+0x1c", KEY_IS_PLACE,
+    [KEY_SYMOFF] = {"symoff", nullptr, "instructions, such as main+0x1c", KEY_IS_PLACE,
                     COLUMN_LOCATION, symoff_value},
-    [KEY_HOST] = {"host", NULL, "hosts, by name", KEY_IS_NAME, COLUMN_CONTEXT, host_value},
-    [KEY_MEM] = {"mem", NULL, "IBS: where data came from, such as L2,DRAM", KEY_IS_NAME,
+    [KEY_HOST] = {"host", nullptr, "hosts, by name", KEY_IS_NAME, COLUMN_CONTEXT, host_value},
+    [KEY_MEM] = {"mem", nullptr, "IBS: where data came from, such as L2,DRAM", KEY_IS_NAME,
                  COLUMN_LEVEL, mem_value},
-    [KEY_TLB] = {"tlb", NULL, "IBS: the TLB that hit (L1, L2), or miss", KEY_IS_NAME, COLUMN_TLB,
+    [KEY_TLB] = {"tlb", nullptr, "IBS: the TLB that hit (L1, L2), or miss", KEY_IS_NAME, COLUMN_TLB,
                  tlb_value},
-    [KEY_PAGE] = {"page", NULL, "IBS: page sizes (4K, 16K, 2M, 1G)", KEY_IS_NAME, COLUMN_PAGE,
+    [KEY_PAGE] = {"page", nullptr, "IBS: page sizes (4K, 16K, 2M, 1G)", KEY_IS_NAME, COLUMN_PAGE,
                   page_value},
-    [KEY_NODE] = {"node", NULL, "IBS: NUMA nodes of the data", KEY_IS_NUMBER, COLUMN_NODE,
+    [KEY_NODE] = {"node", nullptr, "IBS: NUMA nodes of the data", KEY_IS_NUMBER, COLUMN_NODE,
                   node_value},
-    [KEY_DADDR] = {"daddr", NULL, "IBS: linear addresses of the data", KEY_IS_ADDRESS, COLUMN_DADDR,
-                   address_value},
-    [KEY_PADDR] = {"paddr", NULL, "IBS: machine addresses of the data", KEY_IS_ADDRESS,
+    [KEY_DADDR] = {"daddr", nullptr, "IBS: linear addresses of the data", KEY_IS_ADDRESS,
+                   COLUMN_DADDR, address_value},
+    [KEY_PADDR] = {"paddr", nullptr, "IBS: machine addresses of the data", KEY_IS_ADDRESS,
                    COLUMN_PADDR, address_value},
-    [KEY_LINE] = {"line", NULL, "IBS: machine addresses of cache lines", KEY_IS_ADDRESS,
+    [KEY_LINE] = {"line", nullptr, "IBS: machine addresses of cache lines", KEY_IS_ADDRESS,
                   COLUMN_PADDR, line_value},
-    [KEY_WIDTH] = {"width", NULL, "IBS: bytes loaded or stored", KEY_IS_NUMBER, COLUMN_WIDTH,
+    [KEY_WIDTH] = {"width", nullptr, "IBS: bytes loaded or stored", KEY_IS_NUMBER, COLUMN_WIDTH,
                    width_value},
 };
 
 static const struct key *find_key(const char *name, GError **error)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
-    g_autofree char *plural = g_strconcat(name, "s", NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
+    g_autofree char *plural = g_strconcat(name, "s", nullptr);
 
     for (const struct key *key = all_keys; key < all_keys + KEY_COUNT; key++) {
         if (g_ascii_strcasecmp(name, key->name) == 0 ||
@@ -246,7 +247,7 @@ static const struct key *find_key(const char *name, GError **error)
         g_string_append_printf(names, " %s", key->name);
     }
     (void)misuse(error, "'%s' is not a key; the keys are%s", name, names->str);
-    return NULL;
+    return nullptr;
 }
 
 size_t key_list_find(const struct key_list *list, enum key_index key)

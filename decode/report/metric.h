@@ -36,8 +36,8 @@ void metrics_sum(const struct metric_list *list, const struct batch *batch, cons
                  uint32_t count, const uint32_t *rows, uint64_t *sums);
 
 /* Starts the cache misses for all the sums of one row. gcc drops a call that is not inlined. */
-__attribute__((always_inline)) static inline void metrics_prefetch(const struct metric_list *list,
-                                                                   const uint64_t *sums)
+[[gnu::always_inline]] static inline void metrics_prefetch(const struct metric_list *list,
+                                                           const uint64_t *sums)
 {
     const size_t sums_a_line = 64 / sizeof(*sums);
 

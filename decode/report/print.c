@@ -46,7 +46,7 @@ bool print_page(const struct page *page, enum output_format format, GError **err
         struct output *diagnostics = output_open(stderr);
 
         print_preamble(diagnostics, page);
-        output_close(diagnostics, NULL);
+        output_close(diagnostics, nullptr);
     } else {
         print_preamble(output, page);
         output_text(output, "\n");

@@ -13,7 +13,7 @@ void ranks_sort(GArray **ranks)
     for (unsigned shift = 0; shift < 64 && all_bits >> shift; shift += 8) {
         GArray *unsorted = *ranks;
         const struct rank *from = (const struct rank *)unsorted->data;
-        uint32_t places[256] = {0};
+        uint32_t places[256] = {};
         uint32_t end = count;
 
         if (!(uint8_t)(all_bits >> shift))

@@ -36,7 +36,7 @@ uint32_t script_ibs_columns(void)
 
 static struct label label_for(const char *name, bool is_flag, enum output_format format)
 {
-    struct label label = {0};
+    struct label label = {};
 
     label.bytes = format == OUTPUT_JSON
                       ? g_snprintf(label.text, WORD_BYTES, ",\"%s\":", name)

@@ -177,7 +177,7 @@ static struct phrase compose(struct script *script, enum phrase_kind kind, uint3
 static inline void print_phrase(struct script *script, enum phrase_kind kind, uint32_t id)
 {
     const GArray *phrases = script->phrases[kind];
-    struct phrase phrase = {0};
+    struct phrase phrase = {};
 
     if (id < phrases->len)
         phrase = g_array_index(phrases, struct phrase, id);
@@ -292,7 +292,7 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
         .event_index = event_index,
         .format = format,
         .output = output_open(stdout),
-        .text = g_string_new(NULL),
+        .text = g_string_new(nullptr),
     };
     const struct timeline_visitor visitor = {
         .columns = needed_columns(recording, filter),
@@ -316,5 +316,5 @@ bool script_print(struct recording *recording, const struct filter *filter, uint
         g_array_unref(script.phrases[i]);
     g_string_free(script.text, TRUE);
     g_free(script.ibs);
-    return output_close(script.output, walked ? error : NULL) && walked;
+    return output_close(script.output, walked ? error : nullptr) && walked;
 }

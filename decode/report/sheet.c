@@ -75,7 +75,7 @@ static size_t lay_out_numbers(struct printer *printer)
         const struct number_column *column = &printer->sheet->numbers[i];
         const bool is_bare = column->style == NUMBER_WHOLE || column->style == NUMBER_FRACTION;
         const size_t digits =
-            snprintf(NULL, 0, "%.*f", column->style == NUMBER_WHOLE ? 0 : 2, column->widest);
+            snprintf(nullptr, 0, "%.*f", column->style == NUMBER_WHOLE ? 0 : 2, column->widest);
 
         printer->number_widths[i] = MAX(text_width(printer->titles[i]), digits + !is_bare);
         width += printer->number_widths[i] + TEXT_GAP;
@@ -277,7 +277,7 @@ static void print_csv(const struct printer *printer, const struct printer *inner
 
     print_csv_head(printer, "");
     if (inner) {
-        g_autofree char *prefix = g_strconcat(sheet->details_name, ".", NULL);
+        g_autofree char *prefix = g_strconcat(sheet->details_name, ".", nullptr);
 
         output_text(printer->output, ",");
         print_csv_head(inner, prefix);
@@ -312,7 +312,7 @@ static struct printer *printer_new(struct output *output, const struct sheet *sh
         .number_widths = g_new0(unsigned, sheet->number_count),
     };
     for (size_t i = 0; i < sheet->number_count; i++) {
-        GString *title = g_string_new(NULL);
+        GString *title = g_string_new(nullptr);
 
         spell_value(title, KEY_IS_NAME,
                     (struct key_value){.known = true, .name = sheet->numbers[i].name}, format);
@@ -334,7 +334,7 @@ void sheet_print(struct output *output, const struct sheet *sheet, enum output_f
 {
     struct printer *printer = printer_new(output, sheet, format, 0);
     struct printer *inner =
-        sheet->details ? printer_new(output, sheet->details, format, DETAIL_INDENT) : NULL;
+        sheet->details ? printer_new(output, sheet->details, format, DETAIL_INDENT) : nullptr;
 
     if (format == OUTPUT_TEXT)
         print_text(printer, inner);

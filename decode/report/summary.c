@@ -39,7 +39,7 @@ static struct account *settle_accounts(const struct recording *recording, const 
         if (loss->event_index == event_index)
             accounts[loss->cpu].lost += loss->count;
     }
-    *total = (struct account){0};
+    *total = (struct account){};
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
         struct account *account = &accounts[cpu];
 
@@ -98,7 +98,7 @@ static void print_escaped(struct output *output, const char *before, char *(*esc
 /* Each name once, in the order of their first files. */
 static GPtrArray *list_hosts(const struct recording *recording)
 {
-    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) listed = g_hash_table_new(nullptr, nullptr);
     GPtrArray *names = g_ptr_array_new();
 
     for (uint32_t i = 0; i < recording_host_count(recording); i++) {
@@ -197,7 +197,7 @@ static void print_events(struct output *output, const struct recording *recordin
         g_autofree char *other = recording_event_label(recording, i);
         uint32_t found;
 
-        recording_find_event(recording, name, &found, NULL);
+        recording_find_event(recording, name, &found, nullptr);
         print_escaped(output, before, text_printable, found == i ? name : other);
         before = ", ";
     }

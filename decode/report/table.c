@@ -173,7 +173,7 @@ struct table *table_build(struct recording *recording, const struct query *query
     table->totals = g_new0(uint64_t, query->metrics.count);
     table->delivered_by_cpu = g_new0(uint64_t, recording_id_count(recording, COLUMN_CPU));
     table->self_sums = new_sums(table);
-    table->latencies = query->with_latencies ? latencies_new() : NULL;
+    table->latencies = query->with_latencies ? latencies_new() : nullptr;
 
     /* Only by location can a caller be in another row than its sample. */
     const bool spreads = query->with_children && grouping_has_location(table->grouping);

@@ -125,7 +125,7 @@ static uint64_t row_key(const struct forest *forest, uint32_t row)
 static void join(struct forest *forest, uint64_t key, uint32_t stack)
 {
     const uint32_t tree = u64map_get(&forest->tree_of_row, key);
-    GArray *members = tree ? forest->members->pdata[tree - 1] : NULL;
+    GArray *members = tree ? forest->members->pdata[tree - 1] : nullptr;
 
     /* A row that recurs meets its stack again. */
     if (members && (!members->len || g_array_index(members, uint32_t, members->len - 1) != stack))
@@ -183,7 +183,7 @@ struct forest *forest_new(const struct recording *recording, const struct table 
 static uint32_t label_of(struct forest *forest, uint32_t location_id)
 {
     uint32_t *number = &forest->label_of_location[location_id];
-    struct label label = {0};
+    struct label label = {};
 
     if (*number)
         return *number;
@@ -274,7 +274,7 @@ static uint32_t grow_level(struct forest *forest, struct path *paths, uint32_t c
                            const GArray *pool)
 {
     const uint32_t first = forest->nodes->len;
-    struct u64map children = {0};
+    struct u64map children = {};
     uint32_t kept = 0;
 
     for (struct path *path = paths; path < paths + count; path++) {

@@ -6,12 +6,9 @@
 
 #include <math.h>
 
-#define INSTRUCTION_KEYS                                                                           \
-    {                                                                                              \
-        "domain,comm,symoff", "domain,comm,mode,dso,sym,ip,symoff"                                 \
-    }
-#define REPORT_KEYS "domain,comm,mode,dso,sym"
-#define MEM_KEYS    "mem,tlb,node,daddr,domain,comm"
+#define INSTRUCTION_KEYS {"domain,comm,symoff", "domain,comm,mode,dso,sym,ip,symoff"}
+#define REPORT_KEYS      "domain,comm,mode,dso,sym"
+#define MEM_KEYS         "mem,tlb,node,daddr,domain,comm"
 
 static const struct preset {
     const char *command;
@@ -21,7 +18,7 @@ static const struct preset {
     const char *weight;
     uint64_t facts;
 } presets[] = {
-    [VIEW_REPORT] = {"report", NULL, {REPORT_KEYS, REPORT_KEYS}, "", NULL, 0},
+    [VIEW_REPORT] = {"report", nullptr, {REPORT_KEYS, REPORT_KEYS}, "", nullptr, 0},
     [VIEW_IBS_OP] = {"ibs op", ibs_op_figures, INSTRUCTION_KEYS, "dc_miss,lat_p50,lat_p99,br_misp",
                      "lost_cycles", 0},
     [VIEW_IBS_FETCH] = {"ibs fetch", ibs_fetch_figures, INSTRUCTION_KEYS,
@@ -30,14 +27,8 @@ static const struct preset {
         {"mem", ibs_op_figures, {MEM_KEYS, MEM_KEYS}, "lat_p50", "ld_l1_dc_miss_lat", FACT(MEMORY)},
 };
 
-#define SAMPLES(word, self)                                                                        \
-    {                                                                                              \
-        .name = (word), .part.addend = ADDEND_ONE, .is_self = (self)                               \
-    }
-#define SHARE(word, self)                                                                          \
-    {                                                                                              \
-        .name = (word), .kind = FIGURE_SHARE, .is_self = (self)                                    \
-    }
+#define SAMPLES(word, self) {.name = (word), .part.addend = ADDEND_ONE, .is_self = (self)}
+#define SHARE(word, self)   {.name = (word), .kind = FIGURE_SHARE, .is_self = (self)}
 
 /* By whether the format is other than text, and whether the table has children. */
 static const struct figure basic_figures[2][2][5] = {
@@ -118,7 +109,7 @@ static const struct figure *find_figure(const struct plan *plan, const char *typ
                 return figure;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool is_possible(const struct plan *plan, const struct figure *figure)
@@ -143,7 +134,7 @@ static const struct figure *need_figure(const struct plan *plan, const char *nam
                           : "");
     else
         return figure;
-    return NULL;
+    return nullptr;
 }
 
 /* Shows a figure, once. */
@@ -181,7 +172,7 @@ static bool show_metrics(struct plan *plan, const struct view_request *request, 
         g_strsplit(request->metrics ? request->metrics : plan->preset->text_metrics, ",", -1);
 
     for (char **name = names; *name; name++) {
-        const struct figure *figure = need_figure(plan, *name, request->metrics ? error : NULL);
+        const struct figure *figure = need_figure(plan, *name, request->metrics ? error : nullptr);
 
         if (figure)
             show(plan, figure);
@@ -285,7 +276,7 @@ static struct key_list choose_keys(const struct recording *recording,
 {
     static const enum key_index of_one_host[] = {KEY_CPU, KEY_NODE, KEY_PADDR, KEY_LINE};
     const struct key_list *asked = &request->keys;
-    struct key_list keys = {0};
+    struct key_list keys = {};
     bool needs_host = asked->count == 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(of_one_host); i++)
@@ -297,7 +288,7 @@ static struct key_list choose_keys(const struct recording *recording,
     for (size_t i = 0; i < asked->count; i++)
         keys.keys[keys.count++] = asked->keys[i];
     if (asked->count == 0)
-        key_list_add(&keys, view_default_keys(request->kind, request->format), NULL);
+        key_list_add(&keys, view_default_keys(request->kind, request->format), nullptr);
     return keys;
 }
 
@@ -305,7 +296,7 @@ struct view *view_build(struct recording *recording, const struct view_request *
                         GError **error)
 {
     g_autoptr(View) view = g_new0(struct view, 1);
-    struct ordering ordering = {0};
+    struct ordering ordering = {};
 
     view->figures = g_array_new(FALSE, FALSE, sizeof(struct bound_figure));
     view->columns = g_array_new(FALSE, FALSE, sizeof(struct number_column));
@@ -324,7 +315,7 @@ struct view *view_build(struct recording *recording, const struct view_request *
     show_all(&plan, plan.basics);
     plan.first_metric = plan.figures->len;
     if (plan.preset->figures && !plan_ibs(&plan, recording, request, &ordering, error))
-        return NULL;
+        return nullptr;
     view->by = plan.by;
     view->first_metric = plan.first_metric;
     ordering.table = view->table = table_build(recording, &plan.query);

@@ -34,7 +34,7 @@ static GArray *sum_waits(const struct recording *recording, const struct filter 
 {
     GArray *waits = g_array_new(FALSE, FALSE, sizeof(struct wait));
     struct dictionary *names = dictionary_new(recording, &all_keys[KEY_DOMAIN]);
-    struct u64map places = {0};
+    struct u64map places = {};
 
     for (uint32_t i = 0; i < recording->domain_times->len; i++) {
         const struct domain_time *time = recording_domain_time(recording, i);

@@ -137,7 +137,7 @@ static void apply_switch(struct ring_reader *reader)
     case DOMPROF_RECORD_NO_TASK:
         context->has_task = false;
         context->root_frame = record->no_task.root_frame;
-        context->task = (struct domprof_task){0};
+        context->task = (struct domprof_task){};
         reader->context_parts |= PART_TASK;
         break;
     case DOMPROF_RECORD_TASK:

@@ -12,7 +12,7 @@
 
 char *build_id_to_hex(const uint8_t *bytes, size_t size)
 {
-    GString *hex = g_string_new(NULL);
+    GString *hex = g_string_new(nullptr);
 
     for (size_t i = 0; i < size; i++)
         g_string_append_printf(hex, "%02x", bytes[i]);
@@ -38,7 +38,7 @@ char *build_id_from_notes(const void *notes, size_t size)
             memcmp(bytes + name_at, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
             return build_id_to_hex(bytes + value_at, note.n_descsz);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void look_for_build_id(struct elf_file *file, uint64_t file_offset, uint64_t size)
@@ -114,7 +114,7 @@ static bool claims_too_much(const Elf64_Ehdr *start)
 static struct elf_file *begin(const char *name, int fd, void *bytes, size_t size, GError **error)
 {
     g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
-    Elf64_Ehdr start = {0};
+    Elf64_Ehdr start = {};
 
     file->name = g_strdup(name);
     file->fd = fd;
@@ -129,14 +129,14 @@ static struct elf_file *begin(const char *name, int fd, void *bytes, size_t size
             error,
             "%s has over %d segments or 65,279 sections, so it is damaged or no linked program",
             name, MAX_SEGMENTS);
-        return NULL;
+        return nullptr;
     }
     elf_version(EV_CURRENT);
     if (is_program(&start))
-        file->elf = bytes ? elf_memory(bytes, size) : elf_begin(fd, ELF_C_READ, NULL);
+        file->elf = bytes ? elf_memory(bytes, size) : elf_begin(fd, ELF_C_READ, nullptr);
     if (elf_kind(file->elf) != ELF_K_ELF) {
         (void)failure(error, "%s is not a little-endian ELF program", name);
-        return NULL;
+        return nullptr;
     }
     read_layout(file);
     return g_steal_pointer(&file);
@@ -147,10 +147,10 @@ struct elf_file *elf_file_open(const char *path, GError **error)
     const int fd = plain_file_open(path, error);
 
     if (fd < 0)
-        return NULL;
+        return nullptr;
 
     const off_t size = lseek(fd, 0, SEEK_END);
-    g_autoptr(ElfFile) file = begin(path, fd, NULL, MAX(size, 0), error);
+    g_autoptr(ElfFile) file = begin(path, fd, nullptr, MAX(size, 0), error);
     GElf_Shdr header;
 
     if (file && gelf_getshdr(elf_file_section(file, SHT_SYMTAB), &header) &&
@@ -159,7 +159,7 @@ struct elf_file *elf_file_open(const char *path, GError **error)
                       "%s has a symbol table of over %u MiB; name a copy without its local symbols "
                       "(`strip -x`)",
                       path, ELF_MAX_SECTION_BYTES >> 20);
-        return NULL;
+        return nullptr;
     }
     return g_steal_pointer(&file);
 }
@@ -231,19 +231,19 @@ Elf_Scn *elf_file_section(const struct elf_file *file, uint32_t type)
 {
     GElf_Shdr header;
 
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(file->elf, section));) {
         if (gelf_getshdr(section, &header) && header.sh_type == type)
             return section;
     }
-    return NULL;
+    return nullptr;
 }
 
 Elf_Data *elf_section_read(Elf_Scn *section, GElf_Shdr *header)
 {
     if (!gelf_getshdr(section, header) || header->sh_size > ELF_MAX_SECTION_BYTES)
-        return NULL;
+        return nullptr;
 
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = elf_getdata(section, nullptr);
 
-    return data && data->d_buf ? data : NULL;
+    return data && data->d_buf ? data : nullptr;
 }

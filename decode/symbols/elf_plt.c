@@ -48,16 +48,16 @@ static Elf_Scn *section_named(const struct elf_file *file, const char *name)
     GElf_Shdr header;
 
     if (elf_getshdrstrndx(file->elf, &names_index) != 0)
-        return NULL;
+        return nullptr;
 
     const Elf_Data *names = elf_section_read(elf_getscn(file->elf, names_index), &header);
 
-    for (Elf_Scn *section = NULL; names && (section = elf_nextscn(file->elf, section));) {
+    for (Elf_Scn *section = nullptr; names && (section = elf_nextscn(file->elf, section));) {
         if (gelf_getshdr(section, &header) && header.sh_name + strlen(name) < names->d_size &&
             memcmp((const char *)names->d_buf + header.sh_name, name, strlen(name) + 1) == 0)
             return section;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void find_stubs(struct plt *plt, const char *section_name)
@@ -88,12 +88,12 @@ static const char *resolver_name(const struct plt *plt, const struct symtab *own
     uint64_t start;
 
     if (!elf_file_code_offset(plt->file, address, &file_offset))
-        return NULL;
+        return nullptr;
 
     const char *name = symtab_find(own, file_offset, &start);
     const bool fits = name && strnlen(name, MAX_RESOLVER_NAME_BYTES) < MAX_RESOLVER_NAME_BYTES;
 
-    return fits && start == file_offset ? name : NULL;
+    return fits && start == file_offset ? name : nullptr;
 }
 
 static void find_targets(struct plt *plt, const struct symtab *own, const char *section_name)
@@ -137,7 +137,7 @@ void elf_plt_add(struct symtab *symtab, const struct elf_file *file, uint64_t ma
 
     for (guint i = 0; i < stubs->len && symtab_bytes(symtab) <= max_bytes; i++) {
         const struct stub *stub = &g_array_index(stubs, struct stub, i);
-        g_autofree char *name = stub->target ? g_strconcat(stub->target, "@plt", NULL) : NULL;
+        g_autofree char *name = stub->target ? g_strconcat(stub->target, "@plt", nullptr) : nullptr;
 
         symtab_add(symtab, stub->file_offset, stub->size, name);
     }

@@ -10,7 +10,7 @@
 
 static bool is_in(const char *path, const char *root, const char *folder)
 {
-    g_autofree char *prefix = g_strconcat(root, folder, NULL);
+    g_autofree char *prefix = g_strconcat(root, folder, nullptr);
 
     return g_str_has_prefix(path, prefix) && !strstr(path + strlen(prefix) - 1, "/../");
 }
@@ -30,10 +30,11 @@ char *elf_search_cache_path(const char *build_id, const char *name)
 /* Frees `path`. */
 static struct elf_file *open_matching(char *path, const char *build_id)
 {
-    g_autoptr(ElfFile) file = elf_file_open(path, NULL);
+    g_autoptr(ElfFile) file = elf_file_open(path, nullptr);
 
     g_free(path);
-    return file && elf_file_check_build_id(file, build_id, NULL) ? g_steal_pointer(&file) : NULL;
+    return file && elf_file_check_build_id(file, build_id, nullptr) ? g_steal_pointer(&file)
+                                                                    : nullptr;
 }
 
 static struct elf_file *open_cached(const char *build_id, const char *name)
@@ -57,7 +58,7 @@ struct elf_file *elf_search_program(const char *build_id)
 
 struct symtab *elf_search_symbols(const struct elf_file *file, const char *symfs)
 {
-    g_autoptr(ElfFile) debug = NULL;
+    g_autoptr(ElfFile) debug = nullptr;
 
     if (file->build_id && !elf_file_section(file, SHT_SYMTAB)) {
         if (symfs)

@@ -118,7 +118,7 @@ static bool add_functions(struct load *load)
             continue;
         if (symtab_bytes(load->symtab) > load->max_bytes) {
             /* The last one must not reach over those that are left out. */
-            symtab_add(load->symtab, function->file_offset, 0, NULL);
+            symtab_add(load->symtab, function->file_offset, 0, nullptr);
             break;
         }
         symtab_add(load->symtab, function->file_offset, function->size ? function->size : reach,
@@ -137,7 +137,7 @@ static bool add_section(struct load *load, const struct elf_file *source, uint32
 
 static void add_dynamic(struct load *load, const struct elf_table_place *dynamic)
 {
-    load->source = NULL;
+    load->source = nullptr;
     load->is_complete = false;
     if (dynamic->symbols_bytes > 0 && elf_table_open_at(&load->table, load->file, dynamic))
         add_functions(load);
@@ -158,13 +158,13 @@ static struct symtab *read_best(const struct elf_file *file, const struct elf_fi
 
 struct symtab *elf_symbols_read(const struct elf_file *file, const struct elf_file *debug)
 {
-    return read_best(file, debug, &(struct elf_table_place){0}, UINT64_MAX);
+    return read_best(file, debug, &(struct elf_table_place){}, UINT64_MAX);
 }
 
 struct symtab *elf_symbols_read_within(const struct elf_file *file,
                                        const struct elf_table_place *dynamic, uint64_t max_bytes)
 {
-    return read_best(file, NULL, dynamic, max_bytes);
+    return read_best(file, nullptr, dynamic, max_bytes);
 }
 
 bool elf_symbols_find(const struct elf_file *file, const char *name, uint64_t *file_offset)

@@ -43,7 +43,7 @@ bool elf_table_open_at(struct elf_table *table, const struct elf_file *file,
 const char *elf_table_name(struct elf_table *table, const GElf_Sym *symbol)
 {
     if (symbol->st_name >= table->strings->d_size)
-        return NULL;
+        return nullptr;
 
     const char *name = (const char *)table->strings->d_buf + symbol->st_name;
     const size_t room = table->strings->d_size - symbol->st_name;
@@ -52,11 +52,11 @@ const char *elf_table_name(struct elf_table *table, const GElf_Sym *symbol)
 
     table->name_bytes_left -= length;
     if (length == 0 || length == limit)
-        return NULL;
+        return nullptr;
 
     /* A missing page would cut a name short, into what may be another function's. */
     const bool ends_page =
         (table->strings_file_offset + symbol->st_name + length) % PAGE_BYTES == 0;
 
-    return ends_page && length + 1 < room && name[length + 1] == '\0' ? NULL : name;
+    return ends_page && length + 1 < room && name[length + 1] == '\0' ? nullptr : name;
 }

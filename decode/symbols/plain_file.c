@@ -65,9 +65,9 @@ char *plain_file_read(const char *path, size_t *size, GError **error)
     const int fd = plain_file_open(path, error);
 
     if (fd < 0)
-        return NULL;
+        return nullptr;
 
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     const bool ok = read_all(fd, path, text, error);
 
     close(fd);

@@ -38,7 +38,7 @@ static GArray *parse_lines(char *text, bool (*parse)(char *line, struct listed_s
     if (g_str_has_prefix(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
     for (char *line; (line = strsep(&text, "\r\n"));) {
-        struct listed_symbol symbol = {0};
+        struct listed_symbol symbol = {};
 
         if (take_hex(&line, &symbol.address) && parse(line, &symbol))
             g_array_append_val(symbols, symbol);
@@ -81,7 +81,7 @@ static bool parse_kallsyms_line(char *line, struct listed_symbol *symbol)
 {
     const char *type = strsep(&line, BLANKS);
 
-    line = line ? g_strchug(line) : NULL;
+    line = line ? g_strchug(line) : nullptr;
 
     const char *name = strsep(&line, BLANKS);
 
@@ -89,7 +89,7 @@ static bool parse_kallsyms_line(char *line, struct listed_symbol *symbol)
     if (!name || !*name || strlen(type) != 1 || symbol->address == 0)
         return false;
     /* Data only ends the function before it. */
-    symbol->name = strchr("tTwW", *type) ? name : NULL;
+    symbol->name = strchr("tTwW", *type) ? name : nullptr;
     symbol->module = line ? g_strstrip(line) : "";
     return true;
 }
@@ -118,7 +118,7 @@ GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor
         if (!image && g_hash_table_size(images) > MAX_MODULES) {
             (void)failure(error, "the symbol list has over %u modules", MAX_MODULES);
             g_hash_table_unref(images);
-            return NULL;
+            return nullptr;
         }
         if (!image) {
             image = g_new(struct listed_image, 1);
@@ -132,7 +132,7 @@ GHashTable *kallsyms_text_parse(char *text, const char *anchor, uint64_t *anchor
             *anchor_address = symbol->address;
     }
     g_hash_table_iter_init(&iterator, images);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
+    while (g_hash_table_iter_next(&iterator, nullptr, (void **)&image))
         symtab_seal(image->symtab);
     return images;
 }

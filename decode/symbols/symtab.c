@@ -74,7 +74,7 @@ void symtab_add(struct symtab *symtab, uint64_t address, uint64_t size, const ch
     const struct symbol symbol = {
         .address = address,
         .size = size,
-        .name = name ? copy_name(symtab, name) : NULL,
+        .name = name ? copy_name(symtab, name) : nullptr,
     };
 
     if (count > 0 && address < symbol_at(symtab, count - 1)->address)
@@ -152,7 +152,7 @@ const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t 
     const guint count = symtab->symbols->len;
 
     if (count == 0 || address < symbol_at(symtab, 0)->address)
-        return NULL;
+        return nullptr;
 
     const struct symbol *symbol = symbol_at(symtab, 0);
 
@@ -164,10 +164,10 @@ const char *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t 
     }
 
     if (!symbol->name || (symbol->size != 0 && address - symbol->address >= symbol->size))
-        return NULL;
+        return nullptr;
     /* With no size and no successor, nothing says how far a symbol reaches. */
     if (symbol->size == 0 && symbol == symbol_at(symtab, count - 1) && address != symbol->address)
-        return NULL;
+        return nullptr;
     *start = symbol->address;
     return symbol->name;
 }

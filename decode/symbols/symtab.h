@@ -2,7 +2,6 @@
 /* The function names of one image, by address. Add, seal, then look up. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -35,7 +35,7 @@ static uintptr_t interrupted_address(const ucontext_t *context)
 #endif
 }
 
-static void take_tick(G_GNUC_UNUSED int number, G_GNUC_UNUSED siginfo_t *info, void *context)
+static void take_tick(int, siginfo_t *, void *context)
 {
     const uintptr_t address = interrupted_address(context);
 
@@ -44,7 +44,7 @@ static void take_tick(G_GNUC_UNUSED int number, G_GNUC_UNUSED siginfo_t *info, v
         siglongjmp(way_out, 1);
 }
 
-static void *watch(G_GNUC_UNUSED void *unused)
+static void *watch(void *)
 {
     pthread_mutex_lock(&lock);
     /* It sleeps only after a tick without work, or each piece of work would have to wake it. */
@@ -58,7 +58,7 @@ static void *watch(G_GNUC_UNUSED void *unused)
         if (turn == seen && turn % 2)
             pthread_kill(worker, SIGVTALRM);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void start_watching(void)
@@ -68,9 +68,9 @@ static void start_watching(void)
     pthread_t watcher;
 
     worker = pthread_self();
-    sigaction(SIGVTALRM, &action, NULL);
+    sigaction(SIGVTALRM, &action, nullptr);
     /* A GThread would allocate, which reserves a heap of 64 MiB for it. */
-    if (pthread_create(&watcher, NULL, watch, NULL) != 0)
+    if (pthread_create(&watcher, nullptr, watch, nullptr) != 0)
         g_error("cannot start a thread");
     pthread_detach(watcher);
 }
@@ -82,7 +82,7 @@ static void unblock_tick(void)
 
     sigemptyset(&set);
     sigaddset(&set, SIGVTALRM);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
 }
 
 static void next_turn(void)

@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 /*
  * Returns false if the work was abandoned, after it had run for some 30 ms. That happens only in
  * the program's own code, never within a shared library such as libc, so the work may allocate, but

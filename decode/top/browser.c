@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MAX_SEARCH_BYTES 200
-#define CONTROL(letter)  ((letter)&0x1f)
+#define CONTROL(letter)  ((letter) & 0x1f)
 
 bool browser_counts_cpus(const struct browser *browser)
 {
@@ -35,7 +35,7 @@ static bool is_found(const struct browser *browser, const struct row *row)
          column++) {
         g_autofree char *text = column->cell >= CELL_KEY && !row->is_total
                                     ? column_text(column, row, browser_scale(browser))
-                                    : NULL;
+                                    : nullptr;
 
         if (text && strcasestr(text, search->str))
             return true;
@@ -82,7 +82,7 @@ static void build_rows(struct browser *browser)
     browser->rows = rows_build(browser->feed, browser->level, browser->path);
     /* The selected row stays while it has no samples. */
     rows_add(browser->rows, browser->path[browser->level]);
-    browser->remark = NULL;
+    browser->remark = nullptr;
     if (browser->level == LEVEL_INSTRUCTIONS && !browser->path[LEVEL_FUNCTIONS]->is_total)
         browser->remark = code_annotate(&browser->code, browser->feed, browser->rows, notice_set);
     arrange(browser);
@@ -109,7 +109,7 @@ struct browser *browser_new(struct feed *feed, const char *source)
     browser->source = source;
     browser->shown = g_ptr_array_new();
     for (enum level level = 0; level < LEVEL_COUNT; level++) {
-        browser->searches[level] = g_string_new(NULL);
+        browser->searches[level] = g_string_new(nullptr);
         reset_level(browser, level);
     }
     browser_refresh(browser);
@@ -225,7 +225,7 @@ static bool move_selection(struct browser *browser, int key)
 
 void browser_press(struct browser *browser, int key)
 {
-    notice_set(NULL);
+    notice_set(nullptr);
     if (browser->shows_help) {
         browser->shows_help = false;
         return;

@@ -61,7 +61,7 @@ const char *code_annotate(struct code *code, struct feed *feed, struct rows *row
     if (!recording) {
         if (code->identity && code->listing.path)
             apply_listing(&code->listing, rows, code->name);
-        return NULL;
+        return nullptr;
     }
 
     const struct location *location = recording_location(recording, rows->origin.location_id);
@@ -90,7 +90,7 @@ const char *code_annotate(struct code *code, struct feed *feed, struct rows *row
     if (!code->listing.path)
         return "no disassembly: no file has this build's code; see --symfs and --xen-syms";
     apply_listing(&code->listing, rows, code->name);
-    return NULL;
+    return nullptr;
 }
 
 void code_clear(struct code *code)
@@ -99,5 +99,5 @@ void code_clear(struct code *code)
         listing_clear(&code->listing);
     g_free(code->identity);
     g_free(code->name);
-    *code = (struct code){0};
+    *code = (struct code){};
 }

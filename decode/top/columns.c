@@ -9,55 +9,51 @@
 
 #define TOTAL_TEXT "[all]"
 
-#define FIGURE(heading, ...)                                                                       \
-    {                                                                                              \
-        heading, __VA_ARGS__, .width = 7, .is_right = true                                         \
-    }
-#define TOTAL_COLUMN FIGURE("TOTAL%", CELL_WEIGHT, .sorts = true)
+#define FIGURE(heading, ...) {heading, __VA_ARGS__, .width = 7, .is_right = true}
+#define TOTAL_COLUMN         FIGURE("TOTAL%", CELL_WEIGHT, .sorts = true)
 #define MODE_COLUMNS                                                                               \
     FIGURE("USER", CELL_MODE_WEIGHT, MODE_USER, .sorts = true),                                    \
         FIGURE("KERNEL", CELL_MODE_WEIGHT, MODE_KERNEL, .sorts = true),                            \
         FIGURE("XEN", CELL_MODE_WEIGHT, MODE_XEN, .sorts = true)
 #define SHARE_COLUMNS FIGURE("SHARE%", CELL_SHARE), FIGURE("SAMPLES", CELL_SAMPLES)
 
-const struct top_column level_columns[LEVEL_COUNT][LEVEL_MAX_COLUMNS + 1] =
-    {
-        [LEVEL_DOMAINS] =
-            {
-                TOTAL_COLUMN,
-                MODE_COLUMNS,
-                FIGURE("WAIT", CELL_WAITING, .sorts = true),
-                {"DOMAIN", CELL_KEY, .key = KEY_DOMAIN, .width = 20, .stretch = 1, .sorts = true},
-                {"", CELL_BAR, .stretch = 2},
-            },
-        [LEVEL_TASKS] =
-            {
-                TOTAL_COLUMN,
-                MODE_COLUMNS,
-                FIGURE("PID", CELL_KEY, .key = KEY_PID, .sorts = true),
-                {"TASK", CELL_TASK, .width = 16, .stretch = 1, .sorts = true},
-                {"DOMAIN", CELL_KEY, .key = KEY_DOMAIN, .width = 8, .stretch = 1, .sorts = true},
-            },
-        [LEVEL_FUNCTIONS] =
-            {
-                TOTAL_COLUMN,
-                SHARE_COLUMNS,
-                {"MODE", CELL_KEY, .key = KEY_MODE, .width = 6, .sorts = true},
-                {"FUNCTION", CELL_KEY, .key = KEY_SYM, .width = 16, .stretch = 3, .sorts = true},
-                {"IMAGE", CELL_KEY, .key = KEY_DSO, .width = 10, .stretch = 1, .sorts = true},
-            },
-        [LEVEL_INSTRUCTIONS] =
-            {
-                TOTAL_COLUMN,
-                SHARE_COLUMNS,
-                {"ADDRESS", CELL_ADDRESS, .width = 16, .is_right = true, .sorts = true},
-                {"INSTRUCTION", CELL_INSTRUCTION, .width = 16, .stretch = 1},
-            },
+const struct top_column level_columns[LEVEL_COUNT][LEVEL_MAX_COLUMNS + 1] = {
+    [LEVEL_DOMAINS] =
+        {
+            TOTAL_COLUMN,
+            MODE_COLUMNS,
+            FIGURE("WAIT", CELL_WAITING, .sorts = true),
+            {"DOMAIN", CELL_KEY, .key = KEY_DOMAIN, .width = 20, .stretch = 1, .sorts = true},
+            {"", CELL_BAR, .stretch = 2},
+        },
+    [LEVEL_TASKS] =
+        {
+            TOTAL_COLUMN,
+            MODE_COLUMNS,
+            FIGURE("PID", CELL_KEY, .key = KEY_PID, .sorts = true),
+            {"TASK", CELL_TASK, .width = 16, .stretch = 1, .sorts = true},
+            {"DOMAIN", CELL_KEY, .key = KEY_DOMAIN, .width = 8, .stretch = 1, .sorts = true},
+        },
+    [LEVEL_FUNCTIONS] =
+        {
+            TOTAL_COLUMN,
+            SHARE_COLUMNS,
+            {"MODE", CELL_KEY, .key = KEY_MODE, .width = 6, .sorts = true},
+            {"FUNCTION", CELL_KEY, .key = KEY_SYM, .width = 16, .stretch = 3, .sorts = true},
+            {"IMAGE", CELL_KEY, .key = KEY_DSO, .width = 10, .stretch = 1, .sorts = true},
+        },
+    [LEVEL_INSTRUCTIONS] =
+        {
+            TOTAL_COLUMN,
+            SHARE_COLUMNS,
+            {"ADDRESS", CELL_ADDRESS, .width = 16, .is_right = true, .sorts = true},
+            {"INSTRUCTION", CELL_INSTRUCTION, .width = 16, .stretch = 1},
+        },
 };
 
 static char *spell(const struct row *row, enum key_index key)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     spell_value(text, all_keys[key].type, row_value(row, key), OUTPUT_TEXT);
     return g_string_free(text, FALSE);
@@ -75,7 +71,7 @@ static char *spell_task(const struct row *row)
 /* Beside its text, an instruction needs no name: the title has it. */
 static char *spell_instruction(const struct row *row)
 {
-    g_autofree char *text = row->text ? text_printable(row->text) : NULL;
+    g_autofree char *text = row->text ? text_printable(row->text) : nullptr;
 
     return text ? g_strdup_printf("+0x%-4" PRIx64 " %s", row_value(row, KEY_SYMOFF).number, text)
                 : spell(row, KEY_SYMOFF);

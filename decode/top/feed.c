@@ -63,7 +63,7 @@ struct feed *feed_follow(const char *path, uint64_t window_ns, const struct look
 
 const struct recording *feed_newest(const struct feed *feed)
 {
-    return feed->parts->len ? feed_part(feed, feed->parts->len - 1)->recording : NULL;
+    return feed->parts->len ? feed_part(feed, feed->parts->len - 1)->recording : nullptr;
 }
 
 static struct mark mark_of(const struct recording *recording)
@@ -99,7 +99,7 @@ static void add_mark(struct feed *feed)
 
 double feed_throttled_share(const struct feed *feed)
 {
-    const struct mark *before = feed->marks->len > 1 ? mark_at(feed, 0) : NULL;
+    const struct mark *before = feed->marks->len > 1 ? mark_at(feed, 0) : nullptr;
     const uint32_t event = feed->event_index;
     double taken = 0;
     double throttled = 0;
@@ -174,7 +174,7 @@ const char *feed_trouble(const struct feed *feed)
         if (feed_part(feed, i)->recording->damage)
             return feed_part(feed, i)->recording->damage;
     }
-    return feed->follower && feed->state != FEED_LIVE ? feed->follower->trouble : NULL;
+    return feed->follower && feed->state != FEED_LIVE ? feed->follower->trouble : nullptr;
 }
 
 bool feed_has_event(const struct feed *feed, const struct part *part)
@@ -210,7 +210,7 @@ uint64_t feed_recorded_ns(const struct feed *feed, uint64_t to_ns)
 struct lookup *feed_lookup(struct feed *feed, struct recording *recording,
                            void (*warn)(const char *message))
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     /* Anything more would add to the tables of a recording that is still growing. */
     const struct lookup_request files = {.symfs = feed->names->symfs,
                                          .xen_syms = feed->names->xen_syms};

@@ -17,5 +17,5 @@ void notice_set(const char *message)
 
 const char *notice_get(void)
 {
-    return g_get_monotonic_time() - set_us < SHOWN_US ? notice : NULL;
+    return g_get_monotonic_time() - set_us < SHOWN_US ? notice : nullptr;
 }

@@ -43,7 +43,7 @@ struct pen {
 static char *for_canvas(const struct canvas *canvas, const char *untrusted)
 {
     g_autofree char *printable = text_printable(untrusted);
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     for (const char *next = printable; *next; next++) {
         if (canvas->is_ascii && !g_ascii_isprint(*next))
@@ -272,7 +272,7 @@ static void draw_headings(struct pen *pen, const struct browser *browser, const 
 
     for (size_t i = 0; columns[i].heading; i++) {
         const bool is_sorted = i == browser->sort_columns[browser->level];
-        g_autofree char *heading = g_strconcat(is_sorted ? "*" : "", columns[i].heading, NULL);
+        g_autofree char *heading = g_strconcat(is_sorted ? "*" : "", columns[i].heading, nullptr);
 
         if (widths[i] == 0)
             continue;
@@ -340,7 +340,7 @@ static void draw_row(struct pen *pen, const struct browser *browser, uint32_t pl
 static void draw_status(struct pen *pen, const struct browser *browser)
 {
     const char *trouble = browser->feed->state == FEED_WAITING && browser->feed->is_awaited
-                              ? NULL
+                              ? nullptr
                               : feed_trouble(browser->feed);
     const char *message = notice_get() ? notice_get() : trouble ? trouble : browser->remark;
 
@@ -367,7 +367,7 @@ void page_draw(struct browser *browser, const struct canvas *canvas)
 {
     const bool is_framed = canvas->is_snapshot || canvas->height >= MIN_FRAME_HEIGHT;
     struct pen pen = {.canvas = canvas};
-    unsigned widths[LEVEL_MAX_COLUMNS] = {0};
+    unsigned widths[LEVEL_MAX_COLUMNS] = {};
 
     if (browser->shows_help) {
         draw_help(&pen);
@@ -389,8 +389,7 @@ void page_draw(struct browser *browser, const struct canvas *canvas)
 }
 
 /* Spaces wait for the text after them, so that no line ends in any. */
-static void print_piece(unsigned line, unsigned column, G_GNUC_UNUSED enum style style,
-                        const char *text)
+static void print_piece(unsigned line, unsigned column, enum style, const char *text)
 {
     static unsigned printed_line, printed_column;
     g_autofree char *trimmed = g_strchomp(g_strdup(text));

@@ -43,7 +43,7 @@ static void prepare_child(void *parent)
     sigset_t none;
 
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != GPOINTER_TO_INT(parent))
@@ -52,11 +52,11 @@ static void prepare_child(void *parent)
 
 static void remove_folder(const char *folder)
 {
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, nullptr);
     const char *name;
 
     while (listing && (name = g_dir_read_name(listing))) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
 
         unlink(path);
     }
@@ -69,28 +69,28 @@ struct recorder *recorder_start(const char *program, const char *const *options,
 
     if (!folder) {
         g_prefix_error(error, "top needs a folder for its samples, which TMPDIR can name: ");
-        return NULL;
+        return nullptr;
     }
 
-    g_autofree char *output = g_build_filename(folder, "top", NULL);
+    g_autofree char *output = g_build_filename(folder, "top", nullptr);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    struct recorder recorder = {0};
+    struct recorder recorder = {};
 
     g_strv_builder_add_many(builder, program, "record", "-q", "--switch-output", "60s",
-                            "--switch-max-files", "2", "-o", output, NULL);
+                            "--switch-max-files", "2", "-o", output, nullptr);
     g_strv_builder_addv(builder, (const char **)options);
 
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
 
-    if (!g_spawn_async_with_pipes(NULL, arguments, NULL,
+    if (!g_spawn_async_with_pipes(nullptr, arguments, nullptr,
                                   G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
-                                  prepare_child, GINT_TO_POINTER(getpid()), &recorder.pid, NULL,
-                                  NULL, &recorder.messages_fd, error)) {
+                                  prepare_child, GINT_TO_POINTER(getpid()), &recorder.pid, nullptr,
+                                  nullptr, &recorder.messages_fd, error)) {
         remove_folder(folder);
-        return NULL;
+        return nullptr;
     }
     recorder.folder = g_steal_pointer(&folder);
-    recorder.messages = g_string_new(NULL);
+    recorder.messages = g_string_new(nullptr);
     return g_memdup2(&recorder, sizeof(recorder));
 }
 
@@ -105,19 +105,19 @@ char *recorder_read(struct recorder *recorder)
             close(recorder->messages_fd);
             recorder->messages_fd = -1;
         }
-        return NULL;
+        return nullptr;
     }
     g_string_append_len(messages, buffer, got);
     while (messages->len > MAX_MESSAGE_BYTES)
         g_string_erase(messages, 0, (gssize)MIN(strcspn(messages->str, "\n") + 1, messages->len));
 
     const char *end = strrchr(messages->str, '\n');
-    const char *before = end ? memrchr(messages->str, '\n', end - messages->str) : NULL;
+    const char *before = end ? memrchr(messages->str, '\n', end - messages->str) : nullptr;
     const char *line = before ? before + 1 : messages->str;
 
     if (end && g_str_has_prefix(line, MESSAGE_PREFIX))
         line += strlen(MESSAGE_PREFIX);
-    return end ? g_strndup(line, end - line) : NULL;
+    return end ? g_strndup(line, end - line) : nullptr;
 }
 
 /* Takes the last message out of `messages`, if it is the cause. */

@@ -16,7 +16,7 @@ static const struct {
     [LEVEL_INSTRUCTIONS] = {1, {KEY_SYMOFF}},
 };
 
-static struct key_value id_value(G_GNUC_UNUSED const struct recording *recording, uint64_t id)
+static struct key_value id_value(const struct recording *, uint64_t id)
 {
     return (struct key_value){.known = true, .number = id};
 }
@@ -202,7 +202,7 @@ static struct table *sum_part(const struct feed *feed, const struct part *part, 
 
     struct table *table = table_build(part->recording, &query);
 
-    table->query.filter = NULL;
+    table->query.filter = nullptr;
     return table;
 }
 

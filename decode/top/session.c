@@ -37,7 +37,7 @@ void session_hold_signals(void)
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &held, NULL);
+    sigprocmask(SIG_BLOCK, &held, nullptr);
 }
 
 static void take_signal(const struct session *session, struct browser *browser, int signals_fd)

@@ -46,7 +46,7 @@ static void handle_crashes(void (*handler)(int))
     const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND};
 
     for (size_t i = 0; i < G_N_ELEMENTS(crash_signals); i++)
-        sigaction(crash_signals[i], &action, NULL);
+        sigaction(crash_signals[i], &action, nullptr);
 }
 
 static void start_colour(void)
@@ -82,7 +82,7 @@ bool terminal_open(GError **error)
     const char *name = g_getenv("TERM");
 
     setlocale(LC_CTYPE, "");
-    screen = newterm(NULL, stdout, stdin);
+    screen = newterm(nullptr, stdout, stdin);
     if (!screen || !tigetstr("cup")) {
         terminal_close();
         return failure(error,
@@ -106,7 +106,7 @@ bool terminal_open(GError **error)
 static void put_text(unsigned line, unsigned column, enum style style, const char *text)
 {
     attr_set(has_colour ? looks[style].with_colour : looks[style].without_colour,
-             (short)(has_colour ? style + 1 : 0), NULL);
+             (short)(has_colour ? style + 1 : 0), nullptr);
     mvaddstr((int)line, (int)column, text);
 }
 

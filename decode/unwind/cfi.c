@@ -42,7 +42,7 @@ struct cfi_table *cfi_table_new(const struct elf_file *file)
 
     if (!gelf_getehdr(file->elf, &header) ||
         (header.e_machine != EM_X86_64 && header.e_machine != EM_386))
-        return NULL;
+        return nullptr;
 
     struct cfi_table *table = g_new0(struct cfi_table, 1);
 
@@ -52,7 +52,7 @@ struct cfi_table *cfi_table_new(const struct elf_file *file)
     table->rules = rule_cache_new(compile_at_offset, table);
     if (!table->eh_frame && !table->debug_frame) {
         cfi_table_free(table);
-        return NULL;
+        return nullptr;
     }
     return table;
 }

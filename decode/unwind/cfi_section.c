@@ -70,7 +70,7 @@ static bool read_record(const struct cfi_section *section, uint64_t offset, Dwar
 
     return end != 0 && end - offset <= MAX_ENTRY_BYTES &&
            !runs_into_missing_page(section, offset, end) &&
-           dwarf_next_cfi((const unsigned char *)elf_getident(section->elf, NULL), section->data,
+           dwarf_next_cfi((const unsigned char *)elf_getident(section->elf, nullptr), section->data,
                           section->is_eh_frame, offset, &next, record) == 0;
 }
 
@@ -138,7 +138,7 @@ static bool read_entry(const struct cfi_section *section, uint64_t offset, struc
         .code_factor = cie->code_alignment_factor,
         .data_factor = (uint64_t)cie->data_alignment_factor,
         .ip_column = cie->return_address_register,
-        .is_signal = strchr(cie->augmentation, 'S') != NULL,
+        .is_signal = strchr(cie->augmentation, 'S') != nullptr,
         .is_32_bit = section->is_32_bit,
     };
 
@@ -212,12 +212,12 @@ static Elf_Data *read_bytes(Elf *elf, uint64_t file_offset, uint64_t size)
     Elf_Data *data =
         elf_getdata_rawchunk(elf, (int64_t)file_offset, MIN(size, MAX_SECTION_BYTES), ELF_T_BYTE);
 
-    return data && data->d_buf ? data : NULL;
+    return data && data->d_buf ? data : nullptr;
 }
 
 static bool read_header(struct cfi_section *section)
 {
-    GElf_Phdr segment = {0};
+    GElf_Phdr segment = {};
 
     for (int i = 0; segment.p_type != PT_GNU_EH_FRAME; i++) {
         if (!gelf_getphdr(section->elf, i, &segment))
@@ -256,7 +256,7 @@ static bool load_by_header(struct cfi_section *section)
                 read_bytes(section->elf, section->file_offset, segment.p_filesz - inside);
         }
     }
-    return section->data != NULL;
+    return section->data != nullptr;
 }
 
 static bool unpack(Elf_Scn *packed)
@@ -270,7 +270,7 @@ static bool unpack(Elf_Scn *packed)
 static bool load_by_name(struct cfi_section *section, const char *name)
 {
     Elf *elf = section->elf;
-    Elf_Scn *found = NULL;
+    Elf_Scn *found = nullptr;
     GElf_Shdr header;
     size_t names;
 
@@ -285,11 +285,11 @@ static bool load_by_name(struct cfi_section *section, const char *name)
     if (header.sh_size > MAX_SECTION_BYTES ||
         ((header.sh_flags & SHF_COMPRESSED) && !unpack(found)))
         return false;
-    section->header_rows = NULL;
+    section->header_rows = nullptr;
     section->data = elf_section_read(found, &header);
     section->address = header.sh_addr;
     section->file_offset = header.sh_offset;
-    return section->data != NULL;
+    return section->data != nullptr;
 }
 
 struct cfi_section *cfi_section_open_eh_frame(Elf *elf, bool is_32_bit)
@@ -297,7 +297,7 @@ struct cfi_section *cfi_section_open_eh_frame(Elf *elf, bool is_32_bit)
     struct cfi_section section = {.elf = elf, .is_32_bit = is_32_bit, .is_eh_frame = true};
 
     if (!load_by_header(&section) && !load_by_name(&section, ".eh_frame"))
-        return NULL;
+        return nullptr;
     return g_memdup2(&section, sizeof(section));
 }
 
@@ -305,7 +305,7 @@ struct cfi_section *cfi_section_open_debug_frame(Elf *elf, bool is_32_bit)
 {
     struct cfi_section section = {.elf = elf, .is_32_bit = is_32_bit};
 
-    return load_by_name(&section, ".debug_frame") ? g_memdup2(&section, sizeof(section)) : NULL;
+    return load_by_name(&section, ".debug_frame") ? g_memdup2(&section, sizeof(section)) : nullptr;
 }
 
 void cfi_section_free(struct cfi_section *section)

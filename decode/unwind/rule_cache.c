@@ -21,8 +21,8 @@ struct rule_cache *rule_cache_new(unwind_find_rule *find_rule, void *context)
 {
     struct rule_cache *cache = g_new(struct rule_cache, 1);
 
-    *cache = (struct rule_cache){find_rule, context,
-                                 g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
+    *cache = (struct rule_cache){
+        find_rule, context, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, nullptr)};
     return cache;
 }
 

@@ -91,7 +91,7 @@ static const struct stack_bytes *find_stack(const struct unwind_job *job, uint64
         if (stack->size >= size && va - stack->va <= stack->size - size)
             return stack;
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool load(const struct walk *walk, const struct unwind_rule *rule, uint64_t va,
@@ -136,7 +136,7 @@ static bool locate(const struct walk *walk, const struct unwind_rule *rule,
 
 static bool find_cfa(const struct walk *walk, const struct unwind_rule *rule, uint64_t *cfa)
 {
-    if (!locate(walk, rule, rule->cfa, NULL, cfa) ||
+    if (!locate(walk, rule, rule->cfa, nullptr, cfa) ||
         (rule->cfa_is_loaded && !load(walk, rule, *cfa, cfa)))
         return false;
     *cfa += (uint64_t)rule->cfa_addend;
@@ -292,7 +292,7 @@ enum unwind_end unwind(struct unwind_job *job)
     job->frame_count = 0;
     while (job->frame_count < job->frame_limit) {
         const uint64_t ip = walk.registers.ip;
-        struct unwind_rule rule = {0};
+        struct unwind_rule rule = {};
         const bool is_code = job->find_rule(job->context, ip - walk.is_return_address, &rule);
         struct walk caller;
 

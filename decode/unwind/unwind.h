@@ -2,7 +2,6 @@
 /* Walks a stack from a copy of its bytes. Both the bytes and the rules are untrusted. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

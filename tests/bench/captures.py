@@ -22,7 +22,7 @@ LEAST_NS = 10**10  # A small capture has a longer period, as a round of a worklo
 WORKLOADS = {
     # Many short processes, and a very large program without frame pointers.
     "gcc": f"""ls {ROOT}/decode/*/*.c | shuf -n 8 | while read -r source; do
-                   gcc -O2 -g -D_GNU_SOURCE -I{ROOT} -I{ROOT}/include -w -c "$source" -o out.o \
+                   gcc -std=gnu23 -O2 -g -D_GNU_SOURCE -I{ROOT} -I{ROOT}/include -w -c "$source" -o out.o \
                        $(pkg-config --cflags glib-2.0 json-c) 2>/dev/null || :
                done""",
     # Frame pointers throughout, so deep and varied stacks.

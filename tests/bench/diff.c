@@ -4,7 +4,6 @@
  * two threads call eight functions in turn: twice alike, then with one function a fifth slower.
  */
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@
 static unsigned slower_percent;
 
 #define WORK(name)                                                                                 \
-    __attribute__((noinline)) static uint64_t name(uint64_t state, unsigned steps)                 \
+    [[gnu::noinline]] static uint64_t name(uint64_t state, unsigned steps)                         \
     {                                                                                              \
         for (unsigned i = 0; i < steps; i++)                                                       \
             state = (state ^ state >> 7) * 0x9e3779b97f4a7c15U + __LINE__;                         \
@@ -53,14 +52,14 @@ static void *work(void *data)
 /* The output of a shell command, for g_free(); or NULL if it fails. */
 static char *shell(const char *folder, const char *command)
 {
-    const char *argv[] = {"/bin/sh", "-ec", command, NULL};
-    g_autofree char *output = NULL;
+    const char *argv[] = {"/bin/sh", "-ec", command, nullptr};
+    g_autofree char *output = nullptr;
     int status;
 
-    if (!g_spawn_sync(folder, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &output, NULL,
-                      &status, NULL) ||
+    if (!g_spawn_sync(folder, (char **)argv, nullptr, G_SPAWN_DEFAULT, nullptr, nullptr, &output,
+                      nullptr, &status, nullptr) ||
         status != 0)
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&output);
 }
 
@@ -73,7 +72,7 @@ static bool capture(const char *folder, const char *name, unsigned percent)
                         name, percent, name);
     g_autofree char *output = shell(folder, command);
 
-    return output != NULL;
+    return output != nullptr;
 }
 
 static unsigned starts_with(const char *folder, const char *files, const char *pattern)
@@ -110,9 +109,9 @@ static int count_tries(const char *folder, unsigned tries)
 int main(int argc, char **argv)
 {
     if (argc == 3 && g_str_equal(argv[1], "--work")) {
-        slower_percent = strtoul(argv[2], NULL, 10);
+        slower_percent = strtoul(argv[2], nullptr, 10);
 
-        GThread *thread = g_thread_new(NULL, work, NULL);
+        GThread *thread = g_thread_new(nullptr, work, nullptr);
 
         work(argv);
         g_thread_join(thread);
@@ -120,16 +119,18 @@ int main(int argc, char **argv)
     }
 
     const char *program = g_getenv("DOMPROF");
-    g_autofree char *domprof = g_canonicalize_filename(program ? program : "build/domprof", NULL);
-    g_autofree char *self = g_canonicalize_filename(argv[0], NULL);
-    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", NULL);
+    g_autofree char *domprof =
+        g_canonicalize_filename(program ? program : "build/domprof", nullptr);
+    g_autofree char *self = g_canonicalize_filename(argv[0], nullptr);
+    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", nullptr);
 
     if (!folder)
         return EXIT_FAILURE;
     g_setenv("DOMPROF", domprof, TRUE);
     g_setenv("WORKLOAD", self, TRUE);
 
-    const int status = count_tries(folder, argc > 1 ? strtoul(argv[1], NULL, 10) : DEFAULT_TRIES);
+    const int status =
+        count_tries(folder, argc > 1 ? strtoul(argv[1], nullptr, 10) : DEFAULT_TRIES);
 
     g_free(shell(folder, "rm -f old same slow perf.data"));
     remove(folder);

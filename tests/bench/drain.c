@@ -64,8 +64,7 @@ void shim_preempt(void)
 {
 }
 
-int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *request,
-                 G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t data_size)
+int control_call(struct control *, struct domprof_request *request, void *, size_t)
 {
     struct domprof_xen_symbol *symbol = &request->u.xen_symbol;
 
@@ -78,7 +77,7 @@ int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *
     return 0;
 }
 
-GArray *xen_list_domains(G_GNUC_UNUSED const struct xen *xen)
+GArray *xen_list_domains(const struct xen *)
 {
     GArray *domains = g_array_new(FALSE, FALSE, sizeof(xc_domaininfo_t));
 
@@ -91,8 +90,7 @@ GArray *xen_list_domains(G_GNUC_UNUSED const struct xen *xen)
     return domains;
 }
 
-char *xen_domain_name(G_GNUC_UNUSED const struct xen *xen, uint32_t domid,
-                      G_GNUC_UNUSED const uint8_t uuid[16])
+char *xen_domain_name(const struct xen *, uint32_t domid, const uint8_t[16])
 {
     return g_strdup_printf("guest-%u", domid);
 }
@@ -101,7 +99,7 @@ static void make_guest(GRand *random)
 {
     struct fake_linux *guest = linux_guest = fake_linux_new(
         &(struct fake_linux_options){.layout = FAKE_KALLSYMS_6_12, .with_processes = true});
-    struct fake_mount *top = fake_mount(guest, NULL, NULL);
+    struct fake_mount *top = fake_mount(guest, nullptr, nullptr);
     struct fake_inode *inodes[FILES];
 
     process = fake_spawn(guest, top);
@@ -212,14 +210,14 @@ static void make_rings(struct cpu *cpus, struct sampler_ring *rings)
 /* All share one kernel's names, as equal guests do, and each learns its own programs. */
 static void teach_guests(struct guests *guests)
 {
-    struct linux_kernel *kernel = linux_kernel_learn(&linux_guest->memory, NULL);
+    struct linux_kernel *kernel = linux_kernel_learn(&linux_guest->memory, nullptr);
 
     guests_wait(guests, G_USEC_PER_SEC);
     for (uint32_t domid = 1; domid <= DOMAINS; domid++) {
         struct ring_context context = {.domid = domid};
 
         memcpy(context.uuid, &domid, sizeof(domid));
-        guest_code_set_kernel(&guests_note_sample(guests, &context)->code, NULL, kernel);
+        guest_code_set_kernel(&guests_note_sample(guests, &context)->code, nullptr, kernel);
     }
 }
 
@@ -233,17 +231,17 @@ static double thread_seconds(void)
 
 static double resident_mb(void)
 {
-    g_autofree char *statm = NULL;
+    g_autofree char *statm = nullptr;
 
-    g_file_get_contents("/proc/self/statm", &statm, NULL, NULL);
-    return g_ascii_strtod(strchr(statm, ' '), NULL) * DOMPROF_PAGE_BYTES / 1e6;
+    g_file_get_contents("/proc/self/statm", &statm, nullptr, nullptr);
+    return g_ascii_strtod(strchr(statm, ' '), nullptr) * DOMPROF_PAGE_BYTES / 1e6;
 }
 
 /* As the worker's loop. */
 static void drain(struct collector *collector, const struct attribution_setup *setup, uint64_t pass)
 {
     struct progress progress = {.time_ns = pass * NS_PER_S / PASSES_PER_SECOND};
-    GError *error = NULL;
+    GError *error = nullptr;
     double fill;
 
     do {
@@ -264,11 +262,11 @@ static void run(uint64_t hz, uint64_t seconds)
     static struct cpu cpus[CPUS];
     static struct sampler_ring rings[CPUS];
     struct sampler sampler = {.ring_count = CPUS, .rings = rings};
-    const struct event event = {"timer", EVENT_TIMER, NS_PER_S / hz, NULL};
+    const struct event event = {"timer", EVENT_TIMER, NS_PER_S / hz, nullptr};
     const struct host host = {.name = "bench", .xen_version = "4.17", .cpu_count = CPUS};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    g_autofree char *path = NULL;
-    const int fd = g_file_open_tmp("domprof-bench-XXXXXX", &path, NULL);
+    g_autofree char *path = nullptr;
+    const int fd = g_file_open_tmp("domprof-bench-XXXXXX", &path, nullptr);
 
     unlink(path);
     make_guest(random);
@@ -276,8 +274,8 @@ static void run(uint64_t hz, uint64_t seconds)
 
     const double base_mb = resident_mb();
     const struct attribution_setup setup = {
-        .writer = writer_start(fd, path, &host, &event, 1, NULL),
-        .guests = guests_new(NULL, NULL, NULL),
+        .writer = writer_start(fd, path, &host, &event, 1, nullptr),
+        .guests = guests_new(nullptr, nullptr, nullptr),
         .events = &event,
     };
     struct collector *collector = collector_new(&sampler, &setup, 1);
@@ -314,12 +312,12 @@ int main(int argc, char **argv)
     if (argc == 1) {
         const char *const script = "\"$0\" 10000 12 && \"$0\" 20 900";
 
-        return execlp("sh", "sh", "-c", script, argv[0], NULL);
+        return execlp("sh", "sh", "-c", script, argv[0], nullptr);
     }
     if (argc != 3 ||
         !g_ascii_string_to_unsigned(argv[1], 10, PASSES_PER_SECOND, DOMPROF_MAX_RATE_HZ, &hz,
-                                    NULL) ||
-        !g_ascii_string_to_unsigned(argv[2], 10, 1, G_MAXINT, &seconds, NULL)) {
+                                    nullptr) ||
+        !g_ascii_string_to_unsigned(argv[2], 10, 1, G_MAXINT, &seconds, nullptr)) {
         fprintf(stderr, "Usage: %s [HZ SECONDS]\n", argv[0]);
         return ERROR_USAGE;
     }

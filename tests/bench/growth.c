@@ -35,7 +35,7 @@ static uint32_t add_context(struct writer *writer, uint32_t domain_id, uint32_t 
     g_autofree char *comm = g_strdup_printf("task-%u", pid);
     const uint32_t task_id = writer_add_task(writer, &(struct task){pid, pid, .comm = comm});
 
-    return writer_add_context(writer, &(struct context){domain_id, 0, task_id, NULL});
+    return writer_add_context(writer, &(struct context){domain_id, 0, task_id, nullptr});
 }
 
 static uint32_t add_function(struct writer *writer, uint32_t number)
@@ -56,7 +56,7 @@ static void distinct_rows(struct writer *writer, uint32_t n, struct sample *samp
     sample->location_id = add_function(writer, USUAL_FUNCTIONS + n);
 }
 
-static void distinct_stacks(struct writer *writer, G_GNUC_UNUSED uint32_t n, struct sample *sample)
+static void distinct_stacks(struct writer *writer, uint32_t, struct sample *sample)
 {
     for (int i = 0; i < 4; i++)
         sample->caller_id =
@@ -106,7 +106,7 @@ static void write_recording(const char *path, recording_shape *shape, uint32_t c
     struct writer *writer = example_create(path);
 
     writer_add_domain(writer, &example.domains[0]);
-    writer_add_image(writer, &(struct image){"/usr/bin/program", NULL});
+    writer_add_image(writer, &(struct image){"/usr/bin/program", nullptr});
     for (uint32_t pid = 1; pid <= USUAL_TASKS; pid++)
         add_context(writer, 1, pid);
     for (uint32_t i = 0; i < USUAL_FUNCTIONS; i++)
@@ -130,7 +130,7 @@ static void write_recording(const char *path, recording_shape *shape, uint32_t c
 /* The same for perf.data, where they may also add records before the sample. */
 typedef void perf_shape(GString *records, uint32_t n, struct fake_sample *sample);
 
-static void distinct_chains(G_GNUC_UNUSED GString *records, uint32_t n, struct fake_sample *sample)
+static void distinct_chains(GString *, uint32_t n, struct fake_sample *sample)
 {
     sample->chain[5] = CODE_VA + n;
 }
@@ -141,7 +141,7 @@ static void many_mappings(GString *records, uint32_t n, struct fake_sample *samp
     sample->pid = 1;
     sample->ip = 0x7f0000000000 - n / 4 * PAGE_BYTES;
     if (n % 4 == 0)
-        fake_perf_mmap(records, sample->time_ns, 1, sample->ip, PAGE_BYTES, 0, "[plugin]", NULL);
+        fake_perf_mmap(records, sample->time_ns, 1, sample->ip, PAGE_BYTES, 0, "[plugin]", nullptr);
 }
 
 /* Each child changes its copy of a parent that keeps growing. */
@@ -152,27 +152,27 @@ static void many_forks(GString *records, uint32_t n, struct fake_sample *sample)
     many_mappings(records, n, sample);
     sample->pid = USUAL_TASKS + 1 + n;
     fake_perf_fork(records, sample->time_ns, sample->pid, 1);
-    fake_perf_mmap(records, sample->time_ns, sample->pid, CODE_VA, 1, 0, "[plugin]", NULL);
+    fake_perf_mmap(records, sample->time_ns, sample->pid, CODE_VA, 1, 0, "[plugin]", nullptr);
 }
 
 static void colliding_names(GString *records, uint32_t n, struct fake_sample *sample)
 {
-    g_autofree char *name = n % 20 ? NULL : colliding_name("", n);
+    g_autofree char *name = n % 20 ? nullptr : colliding_name("", n);
 
     if (name) {
         fake_perf_exec(records, sample->time_ns, sample->pid, name);
-        fake_perf_mmap(records, sample->time_ns, sample->pid, CODE_VA, 1 << 20, 0, name, NULL);
+        fake_perf_mmap(records, sample->time_ns, sample->pid, CODE_VA, 1 << 20, 0, name, nullptr);
     }
 }
 
 static void write_perf_data(const char *path, perf_shape *shape, uint32_t count)
 {
-    g_autoptr(GString) records = g_string_new(NULL);
+    g_autoptr(GString) records = g_string_new(nullptr);
 
     /* Rounds do not end until the first IBS sample has told of the processor. */
     fake_perf_sample(records, (struct fake_sample){.event = FAKE_IBS_FETCH, .ibs = {1, 2, 3}});
     for (uint32_t pid = 1; pid <= USUAL_TASKS; pid++)
-        fake_perf_mmap(records, 0, pid, CODE_VA, 1 << 24, 0, "[program]", NULL);
+        fake_perf_mmap(records, 0, pid, CODE_VA, 1 << 24, 0, "[program]", nullptr);
     for (uint32_t n = 0; n < count; n++) {
         const uint64_t function = one_to(one_to(USUAL_FUNCTIONS));
         struct fake_sample sample = {.event = FAKE_CYCLES,
@@ -193,7 +193,7 @@ static void write_perf_data(const char *path, perf_shape *shape, uint32_t count)
 
     g_autoptr(GString) file = fake_perf_data(records, FAKE_FILE);
 
-    if (!g_file_set_contents_full(path, file->str, (gssize)file->len, 0, 0600, NULL))
+    if (!g_file_set_contents_full(path, file->str, (gssize)file->len, 0, 0600, nullptr))
         g_error("cannot write %s", path);
 }
 
@@ -203,13 +203,13 @@ static const struct shape {
     recording_shape *recording;
     perf_shape *perf;
 } shapes[] = {
-    {"ordinary", .recording = NULL},
+    {"ordinary", .recording = nullptr},
     {"distinct rows", .recording = distinct_rows},
     {"distinct stacks", .recording = distinct_stacks},
     {"deep stacks", .recording = deep_stacks},
     {"many domains", .recording = many_domains},
     {"many images", .recording = many_images},
-    {"ordinary", true, .perf = NULL},
+    {"ordinary", true, .perf = nullptr},
     {"distinct stacks", true, .perf = distinct_chains},
     {"many mappings", true, .perf = many_mappings},
     {"many forks", true, .perf = many_forks},
@@ -255,18 +255,18 @@ static double in_ms(struct timeval time)
 static struct cost measure(const char *command, const char *path, bool is_import)
 {
     g_autofree char *line = g_strjoin("\n", g_getenv("DOMPROF"), command,
-                                      is_import ? "--output=/dev/null" : "-i", path, NULL);
+                                      is_import ? "--output=/dev/null" : "-i", path, nullptr);
     g_auto(GStrv) argv = g_strsplit(line, "\n", -1);
     struct cost least = {G_MAXDOUBLE, G_MAXDOUBLE};
 
     for (int i = 0; i < REPEATS; i++) {
-        GError *error = NULL;
+        GError *error = nullptr;
         GPid pid;
 
-        g_spawn_async(NULL, argv, NULL,
+        g_spawn_async(nullptr, argv, nullptr,
                       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
                           G_SPAWN_STDERR_TO_DEV_NULL,
-                      NULL, NULL, &pid, &error);
+                      nullptr, nullptr, &pid, &error);
         g_assert_no_error(error);
 
         const struct rusage usage = wait_for(pid);
@@ -279,10 +279,10 @@ static struct cost measure(const char *command, const char *path, bool is_import
 
 static void compare(const struct shape *shape, const char *folder, uint32_t count)
 {
-    static const char *const readers[] = {"report", "report\n--children", "script", NULL};
-    static const char *const importers[] = {"import", NULL};
-    g_autofree char *small_path = g_build_filename(folder, "small", NULL);
-    g_autofree char *large_path = g_build_filename(folder, "large", NULL);
+    static const char *const readers[] = {"report", "report\n--children", "script", nullptr};
+    static const char *const importers[] = {"import", nullptr};
+    g_autofree char *small_path = g_build_filename(folder, "small", nullptr);
+    g_autofree char *large_path = g_build_filename(folder, "large", nullptr);
 
     write_input(small_path, shape, count);
     write_input(large_path, shape, count * SCALE);
@@ -306,12 +306,12 @@ int main(int argc, char **argv)
     guint64 count = 50000;
 
     if (!g_getenv("DOMPROF") || argc > 2 ||
-        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 1, 1000000, &count, NULL))) {
+        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 1, 1000000, &count, nullptr))) {
         fprintf(stderr, "Usage: DOMPROF=PROGRAM %s [SAMPLES, up to 1000000]\n", argv[0]);
         return ERROR_USAGE;
     }
 
-    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", NULL);
+    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", nullptr);
 
     printf("least of %d runs on %u and %u samples: ms of CPU, and MB at the peak\n", REPEATS,
            (unsigned)count, (unsigned)count * SCALE);

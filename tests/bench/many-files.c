@@ -24,7 +24,7 @@
 
 static void define(struct writer *writer, GRand *random)
 {
-    const uint32_t image = writer_add_image(writer, &(struct image){"/usr/bin/app", NULL});
+    const uint32_t image = writer_add_image(writer, &(struct image){"/usr/bin/app", nullptr});
 
     for (uint32_t domid = 0; domid < DOMAINS; domid++) {
         g_autofree char *name = g_strdup_printf("guest-%u", domid);
@@ -47,11 +47,11 @@ static void write_minute(const char *folder, GRand *random, uint32_t minute)
     const int64_t start_unix = FIRST_UNIX + 60LL * minute;
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(start_unix);
     g_autofree char *name = g_date_time_format(date, "bench.%Y%m%dT%H%M%S.000Z");
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
     const struct host host = {"bench", "4.17", .cpu_count = 1,
                               .start_unix_ns = start_unix * 1000000000ULL};
-    const struct event event = {"timer", EVENT_TIMER, PERIOD_NS, NULL};
-    GError *error = NULL;
+    const struct event event = {"timer", EVENT_TIMER, PERIOD_NS, nullptr};
+    GError *error = nullptr;
     g_autoptr(RecordingWriter) writer = writer_create(path, &host, &event, 1, &error);
     struct progress progress = {.sampled_cpus = 1};
 
@@ -74,14 +74,14 @@ static void write_minute(const char *folder, GRand *random, uint32_t minute)
 
 static void time_shell(const char *folder, const char *command)
 {
-    const char *argv[] = {"/bin/sh", "-c", command, NULL};
+    const char *argv[] = {"/bin/sh", "-c", command, nullptr};
     struct rusage usage;
     int status;
     GPid pid;
 
-    if (!g_spawn_async(folder, (char **)argv, NULL,
-                       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, &pid,
-                       NULL) ||
+    if (!g_spawn_async(folder, (char **)argv, nullptr,
+                       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, nullptr, nullptr,
+                       &pid, nullptr) ||
         wait4(pid, &status, 0, &usage) != pid || status != 0)
         g_error("%s failed", command);
     printf("%6.2f s of CPU %5ld MiB  %s\n",
@@ -93,9 +93,10 @@ static void time_shell(const char *folder, const char *command)
 int main(int argc, char **argv)
 {
     const char *program = g_getenv("DOMPROF");
-    const uint32_t count = argc > 1 ? strtoul(argv[1], NULL, 10) : DEFAULT_FILES;
-    g_autofree char *absolute = g_canonicalize_filename(program ? program : "build/domprof", NULL);
-    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", NULL);
+    const uint32_t count = argc > 1 ? strtoul(argv[1], nullptr, 10) : DEFAULT_FILES;
+    g_autofree char *absolute =
+        g_canonicalize_filename(program ? program : "build/domprof", nullptr);
+    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", nullptr);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
     if (!folder)

@@ -49,8 +49,8 @@ static void define_tasks(struct writer *writer)
             g_autofree char *comm = g_strdup_printf("program-%u", (d + t) % PROGRAMS);
             const struct task task = {1000 + t, 1000 + t, t * 1234567891ULL, comm, "/", 0};
 
-            writer_add_context(
-                writer, &(struct context){domain_id, t % 4, writer_add_task(writer, &task), NULL});
+            writer_add_context(writer, &(struct context){domain_id, t % 4,
+                                                         writer_add_task(writer, &task), nullptr});
         }
     }
 }
@@ -61,7 +61,7 @@ static void define_image(struct writer *writer, GRand *random, uint32_t index)
     const uint64_t base = mode == MODE_USER ? 0x555555554000U : 0xffffffff81000000U;
     g_autofree char *path = g_strdup_printf("/usr/bin/program-%u", index - 2);
     const char *name = mode == MODE_XEN ? "[xen]" : mode == MODE_KERNEL ? "[kernel]" : path;
-    const uint32_t image_id = writer_add_image(writer, &(struct image){name, NULL});
+    const uint32_t image_id = writer_add_image(writer, &(struct image){name, nullptr});
 
     for (uint32_t s = 0; s < SYMBOLS_PER_IMAGE; s++) {
         g_autofree char *function = g_strdup_printf("some_function_%08x", g_rand_int(random));
@@ -161,12 +161,12 @@ static void write_recording(const char *path, enum event_kind kind, uint64_t sam
                               .cpu_count = CPUS,
                               .memory_range_count = G_N_ELEMENTS(ranges),
                               .memory_ranges = ranges};
-    const struct event event = {kind == EVENT_TIMER ? "timer" : "ibs_op", kind, PERIOD_NS, NULL};
-    GError *error = NULL;
+    const struct event event = {kind == EVENT_TIMER ? "timer" : "ibs_op", kind, PERIOD_NS, nullptr};
+    GError *error = nullptr;
     g_autoptr(RecordingWriter) writer = writer_create(path, &host, &event, 1, &error);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autofree struct sample *samples = g_new(struct sample, FLUSH_SAMPLES);
-    struct tally tallies[CPUS] = {0};
+    struct tally tallies[CPUS] = {};
     struct progress progress = {.sampled_cpus = CPUS, .tally_count = CPUS, .tallies = tallies};
     int64_t writing_us = 0;
 
@@ -190,7 +190,7 @@ static void write_recording(const char *path, enum event_kind kind, uint64_t sam
         writing_us -= g_get_monotonic_time();
         for (size_t i = 0; i < count; i++)
             writer_add_sample(writer, &samples[i]);
-        writer_flush(writer, &progress, NULL);
+        writer_flush(writer, &progress, nullptr);
         writing_us += g_get_monotonic_time();
     }
     writer_finish(writer, &progress, &error);
@@ -207,7 +207,7 @@ static int compare_doubles(const void *a, const void *b)
 
 static void time_command(const char *program, const char *arguments, const char *path)
 {
-    g_autofree char *line = g_strjoin("\n", program, arguments, "-i", path, NULL);
+    g_autofree char *line = g_strjoin("\n", program, arguments, "-i", path, nullptr);
     g_auto(GStrv) argv = g_strsplit(line, "\n", -1);
     g_autofree char *title = g_strdelimit(g_strdup(arguments), "\n", ' ');
     double elapsed_ms[REPEATS];
@@ -215,13 +215,14 @@ static void time_command(const char *program, const char *arguments, const char 
 
     for (size_t i = 0; i < REPEATS; i++) {
         const int64_t start_us = g_get_monotonic_time();
-        GError *error = NULL;
+        GError *error = nullptr;
         struct rusage usage;
         int status;
         GPid pid;
 
-        g_spawn_async(NULL, argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
-                      NULL, NULL, &pid, &error);
+        g_spawn_async(nullptr, argv, nullptr,
+                      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, nullptr, nullptr,
+                      &pid, &error);
         g_assert_no_error(error);
         if (wait4(pid, &status, 0, &usage) != pid || status != 0)
             g_error("domprof %s failed", title);
@@ -266,13 +267,13 @@ int main(int argc, char **argv)
 
     if (!program || argc > 3 ||
         (argc > 1 &&
-         !g_ascii_string_to_unsigned(argv[1], 10, 1000, G_MAXUINT64, &sample_count, NULL))) {
+         !g_ascii_string_to_unsigned(argv[1], 10, 1000, G_MAXUINT64, &sample_count, nullptr))) {
         fprintf(stderr, "Usage: DOMPROF=PROGRAM %s [SAMPLES, at least 1000 [FILE]]\n", argv[0]);
         return ERROR_USAGE;
     }
 
-    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", NULL);
-    g_autofree char *temporary = g_build_filename(folder, RECORDING_DEFAULT_PATH, NULL);
+    g_autofree char *folder = g_dir_make_tmp("domprof-bench-XXXXXX", nullptr);
+    g_autofree char *temporary = g_build_filename(folder, RECORDING_DEFAULT_PATH, nullptr);
     const char *path = argc > 2 ? argv[2] : temporary;
 
     write_recording(temporary, EVENT_TIMER, sample_count);

@@ -61,7 +61,7 @@ static void define_all(struct writer *writer)
             writer_add_domain(writer, &(struct domain){name, {domain}, domain});
         snprintf(name, sizeof(name), "worker-%u", i % TASKS_PER_DOMAIN);
         writer_add_task(writer, &(struct task){i, i, i, name, "/", 0});
-        writer_add_context(writer, &(struct context){1 + domain, i % 4, 1 + i, NULL});
+        writer_add_context(writer, &(struct context){1 + domain, i % 4, 1 + i, nullptr});
     }
     for (uint32_t i = 0; i < IMAGES * SYMBOLS_PER_IMAGE; i++) {
         const uint32_t image = i / SYMBOLS_PER_IMAGE;
@@ -69,7 +69,7 @@ static void define_all(struct writer *writer)
 
         snprintf(name, sizeof(name), "/usr/bin/program-%u", image);
         if (i % SYMBOLS_PER_IMAGE == 0)
-            writer_add_image(writer, &(struct image){name, NULL});
+            writer_add_image(writer, &(struct image){name, nullptr});
         snprintf(name, sizeof(name), "some_function_%08x", i * 2654435761U);
         writer_add_symbol(writer, &(struct symbol){name, i * 512ULL});
         for (uint64_t n = 0, offset = i * 512ULL; n < LOCATIONS_PER_SYMBOL; n++, offset += 7)
@@ -82,10 +82,10 @@ static void switch_file(struct replay *replay)
 {
     const uint64_t now_ns = replay->step * STEP_NS;
     const struct host host = {"bench", "4.17", .cpu_count = CPUS, .start_ns = now_ns};
-    GError *error = NULL;
+    GError *error = nullptr;
 
     if (replay->writer)
-        writer_finish(replay->writer, &(struct progress){.time_ns = now_ns}, NULL);
+        writer_finish(replay->writer, &(struct progress){.time_ns = now_ns}, nullptr);
     writer_free(replay->writer);
     if (replay->paths[0])
         unlink(replay->paths[0]);
@@ -93,8 +93,9 @@ static void switch_file(struct replay *replay)
     replay->paths[0] = replay->paths[1];
     replay->paths[1] =
         g_strdup_printf("%s/top.20270101T%06u.000Z", replay->folder, (unsigned)replay->step);
-    replay->writer = writer_create(
-        replay->paths[1], &host, &(struct event){"timer", EVENT_TIMER, PERIOD_NS, NULL}, 1, &error);
+    replay->writer =
+        writer_create(replay->paths[1], &host,
+                      &(struct event){"timer", EVENT_TIMER, PERIOD_NS, nullptr}, 1, &error);
     g_assert_no_error(error);
     define_all(replay->writer);
 }
@@ -134,16 +135,17 @@ static void replay_step(struct replay *replay)
         writer_add_domain_time(
             replay->writer,
             &(struct domain_time){id, to_ns, 2ULL * STEP_NS, STEP_NS, pick(replay, STEP_NS)});
-    writer_flush(replay->writer, &(struct progress){.time_ns = to_ns, .sampled_cpus = CPUS}, NULL);
+    writer_flush(replay->writer, &(struct progress){.time_ns = to_ns, .sampled_cpus = CPUS},
+                 nullptr);
 }
 
 static pid_t start_top(const char *program, const char *folder, int level, int *terminal_fd)
 {
-    const pid_t pid = forkpty(terminal_fd, NULL, NULL, &(struct winsize){50, 132, 0, 0});
+    const pid_t pid = forkpty(terminal_fd, nullptr, nullptr, &(struct winsize){50, 132, 0, 0});
 
     if (pid == 0) {
         g_setenv("TERM", "xterm-256color", TRUE);
-        execl(program, program, "top", "--follow", folder, NULL);
+        execl(program, program, "top", "--follow", folder, nullptr);
         _exit(ERROR_FAILED);
     }
     if (pid < 0 || write(*terminal_fd, "lll", level) != level ||
@@ -181,12 +183,12 @@ int main(int argc, char **argv)
     char buffer[4096];
 
     if (!program || argc > 2 ||
-        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 2, 86400, &seconds, NULL))) {
+        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 2, 86400, &seconds, nullptr))) {
         fprintf(stderr, "Usage: DOMPROF=PROGRAM %s [SECONDS]\n", argv[0]);
         return ERROR_USAGE;
     }
 
-    struct replay replay = {.folder = g_dir_make_tmp("domprof-bench-XXXXXX", NULL),
+    struct replay replay = {.folder = g_dir_make_tmp("domprof-bench-XXXXXX", nullptr),
                             .random = g_rand_new_with_seed(1)};
 
     while (replay.step < WARMING_STEPS)
@@ -195,7 +197,7 @@ int main(int argc, char **argv)
     const int64_t start_us = g_get_monotonic_time();
 
     for (int level = 0; level < LEVELS; level++) {
-        screens[level] = g_string_new(NULL);
+        screens[level] = g_string_new(nullptr);
         pids[level] = start_top(program, replay.folder, level, &terminal_fds[level]);
     }
     for (int64_t step = 1; step <= (int64_t)seconds * 2; step++) {

@@ -87,7 +87,7 @@ static void define_tasks(const struct maker *maker)
                 maker->writer, &(struct domain){domain, {number}, number + maker->is_changed});
         writer_add_context(
             maker->writer,
-            &(struct context){domain_id, 0, writer_add_task(maker->writer, &task), NULL});
+            &(struct context){domain_id, 0, writer_add_task(maker->writer, &task), nullptr});
     }
 }
 
@@ -106,7 +106,7 @@ static void define_functions(struct maker *maker)
     static const char *const images[] = {"/usr/bin/<b>program", "[kernel]", "[xen]"};
 
     for (enum mode mode = MODE_USER; mode <= MODE_XEN; mode++) {
-        writer_add_image(maker->writer, &(struct image){images[mode], NULL});
+        writer_add_image(maker->writer, &(struct image){images[mode], nullptr});
         for (uint32_t i = 0; i < FUNCTIONS; i++) {
             g_autofree char *name = name_of("a_function_with_a_name", i + mode * FUNCTIONS);
 
@@ -194,9 +194,9 @@ static void write_domain_times(const struct maker *maker, uint64_t end_ns)
 
 static bool write_recording(struct maker *maker, const char *path, GError **error)
 {
-    static const struct event events[] = {{"timer", EVENT_TIMER, PERIOD_NS, NULL},
-                                          {"ibs_op", EVENT_IBS_OP, PERIOD_NS, NULL},
-                                          {"ibs_fetch", EVENT_IBS_FETCH, PERIOD_NS, NULL}};
+    static const struct event events[] = {{"timer", EVENT_TIMER, PERIOD_NS, nullptr},
+                                          {"ibs_op", EVENT_IBS_OP, PERIOD_NS, nullptr},
+                                          {"ibs_fetch", EVENT_IBS_FETCH, PERIOD_NS, nullptr}};
     const uint32_t event_count = maker->has_ibs ? G_N_ELEMENTS(events) : 1;
     const uint32_t ticks = maker->samples / maker->cpus;
     const struct host host = {.name = maker->is_second ? "second" : "<i>made-up</i>",
@@ -235,8 +235,8 @@ static bool write_recording(struct maker *maker, const char *path, GError **erro
 
 int main(int argc, const char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    struct maker maker = {0};
+    g_autoptr(GError) error = nullptr;
+    struct maker maker = {};
     uint32_t *const numbers[] = {&maker.samples, &maker.cpus, &maker.tasks, &maker.stack_count,
                                  &maker.seed};
 
@@ -244,7 +244,7 @@ int main(int argc, const char **argv)
         guint64 number;
 
         if (argc < FIRST_WORD ||
-            !g_ascii_string_to_unsigned(argv[2 + i], 10, 1, INT32_MAX, &number, NULL)) {
+            !g_ascii_string_to_unsigned(argv[2 + i], 10, 1, INT32_MAX, &number, nullptr)) {
             fprintf(stderr, "Usage: %s FILE SAMPLES CPUS TASKS STACKS SEED [WORD...]\n", argv[0]);
             return ERROR_USAGE;
         }

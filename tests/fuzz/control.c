@@ -49,7 +49,7 @@ static struct domprof_status at_stop; /* Without a session unless that has been 
 static void unmap(struct mapping *mapping)
 {
     memory_release_ring(mapping->reader.header, mapping->page_count);
-    *mapping = (struct mapping){0};
+    *mapping = (struct mapping){};
 }
 
 static void map(struct mapping *mapping, const mfn_t *mfns)
@@ -77,7 +77,7 @@ static void request(struct fuzz_input *input)
 
     /* A fault in the reply comes after the act. */
     if (asked.op == DOMPROF_OP_OPEN && (rc == 0 || rc == -EFAULT) && size >= sizeof(asked))
-        config = rc == 0 ? asked.u.open : (struct domprof_open){0};
+        config = rc == 0 ? asked.u.open : (struct domprof_open){};
     if (rc != 0 || size < sizeof(asked))
         return;
 
@@ -231,9 +231,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct fuzz_input input = {data, size};
 
-    place = (struct host_place){0};
+    place = (struct host_place){};
     at_stop.has_session = false;
-    config = (struct domprof_open){0};
+    config = (struct domprof_open){};
     host_boot(fuzz_take_number(&input, 1) % 2);
     for (unsigned int i = 0; i < MOST_STEPS && input.size > 0; i++) {
         take_step(&input);
@@ -323,24 +323,24 @@ static void seed_session(bool intel, enum host_domain domid, unsigned int place_
 
     PUT(seed, intel);
     PUT_REQUEST(seed, OPEN, .open = open);
-    PUT_REQUEST(seed, ADD_CPU, .add_cpu = {0});
+    PUT_REQUEST(seed, ADD_CPU, .add_cpu = {});
     PUT_REQUEST(seed, ADD_CPU, .add_cpu = {.cpu = 1});
-    PUT_REQUEST(seed, START, .pad = {0});
+    PUT_REQUEST(seed, START, .pad = {});
     PUT_REQUEST(seed, XEN_SYMBOL, .xen_symbol = {.xen_va = XEN_VIRT_START});
     PUT_REQUEST(seed, NODE_RANGE, .node_range = {.cursor = 1});
     put_guest(seed, domid, place_flags);
     for (unsigned int i = 0; i < 3; i++)
         PUT(seed, STEP_PASS_TIME, 27, STEP_TIMER, STEP_NMI, i * 9, STEP_SOFTIRQS, STEP_DRAIN);
-    PUT_REQUEST(seed, STATUS, .pad = {0});
+    PUT_REQUEST(seed, STATUS, .pad = {});
     PUT(seed, STEP_SECOND_CPU, !intel);
-    PUT_REQUEST(seed, STOP, .pad = {0});
+    PUT_REQUEST(seed, STOP, .pad = {});
     PUT(seed, STEP_SECOND_CPU, true, STEP_CHOOSE_CPU, 1, STEP_PASS_TIME, 27, STEP_TIMER);
     PUT(seed, STEP_SOFTIRQS, STEP_DRAIN);
-    PUT_REQUEST(seed, CLOSE, .pad = {0});
+    PUT_REQUEST(seed, CLOSE, .pad = {});
     fuzz_seed(seed->data, seed->len);
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     domains_boot();
     for (unsigned int variant = 0; variant < 6; variant++) {

@@ -22,9 +22,10 @@ FUZZ_OPTIONS_control := -max_len=4096
 $(patsubst %.c,$(BUILD)/fuzz/obj/control/%.o,$(HOSTED_SRCS) $(HOSTED_TESTS)): | $(HOSTED_HEADERS)
 $(BUILD)/fuzz/obj/control/tests/fuzz/xen/%.o: FUZZ_COVERAGE =
 
+$(HOSTED)/%.o: PROJECT_FLAGS := $(HOSTED_FLAGS) $(PROJECT_FLAGS)
 $(HOSTED)/%.o: %.c | $(HOSTED_HEADERS)
 	@mkdir -p $(@D)
-	$(CC) $(HOSTED_FLAGS) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE)
 
 $(addprefix $(BUILD)/,$(HOSTED_UNITS)): $(patsubst %.c,$(HOSTED)/%.o,$(HOSTED_SRCS))
 

@@ -8,7 +8,7 @@
 #   FUZZ_RUNS_NAME     the number of inputs in fuzz-smoke
 # It must set the first before this file is read, so its name must sort before this one's.
 
-FUZZ_CC ?= clang
+FUZZ_CC ?= clang-22
 FUZZ_SECONDS ?= 900
 FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZERS ?= $(FUZZ_TARGETS)
@@ -44,7 +44,7 @@ $(FUZZ)/obj/$(1)/%.o: %.c
 $(FUZZ)/$(1): $(patsubst %.c,$(FUZZ)/obj/$(1)/%.o,tests/fuzz/$(1).c $(FUZZ_SRCS_$(1))) \
               $(FUZZ)/libfuzzed.a
 	$$(FUZZ_CC) $$(FUZZ_CFLAGS) -fsanitize=fuzzer $$(FUZZ_RUNTIME) -o $$@ $$^ \
-	    -Wl,--as-needed -l:libopcodes.a -l:libbfd.a -l:libsframe.a -lz \
+	    -Wl,--as-needed $$(BFD_LIBS) \
 	    $$(call pkg_libs,$$(DECODE_PKGS) $$(AGENT_PKGS) $$(TEST_PKGS)) -lm
 endef
 $(foreach name,$(FUZZ_TARGETS),$(eval $(call fuzz_target,$(name))))

@@ -16,7 +16,7 @@ static struct busy_guest guests[2];
 /* Makes ASan look at every byte. */
 static void touch(const struct code_name *name)
 {
-    g_free(g_strconcat(name->image, name->symbol ? name->symbol : "", name->build_id, NULL));
+    g_free(g_strconcat(name->image, name->symbol ? name->symbol : "", name->build_id, nullptr));
 }
 
 /* Returns how many addresses lacked their name or their rule. */
@@ -61,7 +61,7 @@ static bool use_code(struct programs *programs, const struct user_code *code)
 static unsigned name_user_code(const struct busy_guest *busy, struct linux_kernel *kernel,
                                unsigned flags)
 {
-    struct programs *programs = programs_new(kernel, NULL, true);
+    struct programs *programs = programs_new(kernel, nullptr, true);
     struct user_task task = busy->task;
     unsigned named = 0;
 
@@ -86,7 +86,7 @@ static unsigned name_user_code(const struct busy_guest *busy, struct linux_kerne
 
 static void learn(const struct busy_guest *busy, unsigned flags)
 {
-    struct linux_kernel *kernel = linux_kernel_learn(&busy->guest->memory, NULL);
+    struct linux_kernel *kernel = linux_kernel_learn(&busy->guest->memory, nullptr);
 
     if (!kernel)
         return;
@@ -95,7 +95,7 @@ static void learn(const struct busy_guest *busy, unsigned flags)
         name_kernel_code(busy, kernel);
     }
     g_free(linux_kernel_cgroup_path(kernel, &busy->cgroup));
-    if (linux_kernel_recipe(kernel, NULL))
+    if (linux_kernel_recipe(kernel, nullptr))
         name_user_code(busy, kernel, flags);
     linux_kernel_free(kernel);
 }
@@ -107,7 +107,7 @@ static const struct damage *damage_of(unsigned flags)
     return flags & DAMAGES_KERNEL ? &busy->kernel_damage : &busy->user_damage;
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(guests); i++) {
         struct busy_guest *busy = &guests[i];

@@ -24,7 +24,7 @@ static struct damage damages[FAKE_KALLSYMS_LAYOUT_COUNT];
 
 static void look_up(const struct symtab *symtab, uint64_t first)
 {
-    const char *last = NULL;
+    const char *last = nullptr;
 
     for (uint64_t address = first; address - first < 0x800; address += 16) {
         uint64_t start;
@@ -41,9 +41,9 @@ static void look_up(const struct symtab *symtab, uint64_t first)
 static bool learn_image(struct fake_linux *guest)
 {
     struct kernel_view view;
-    struct kernel_image image = {0};
-    const bool learned = kernel_view_open(&view, &guest->memory, 128 << 20, NULL) &&
-                         kernel_image_learn(&image, &view, NULL);
+    struct kernel_image image = {};
+    const bool learned = kernel_view_open(&view, &guest->memory, 128 << 20, nullptr) &&
+                         kernel_image_learn(&image, &view, nullptr);
 
     if (learned)
         look_up(image.symbols, image.va[LANDMARK_TEXT]);
@@ -54,14 +54,14 @@ static bool learn_image(struct fake_linux *guest)
 static void read_kernel_list(char *text)
 {
     uint64_t anchor;
-    g_autoptr(GHashTable) images = kallsyms_text_parse(text, "_text", &anchor, NULL);
+    g_autoptr(GHashTable) images = kallsyms_text_parse(text, "_text", &anchor, nullptr);
     GHashTableIter iterator;
     struct listed_image *image;
 
     if (!images)
         return;
     g_hash_table_iter_init(&iterator, images);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
+    while (g_hash_table_iter_next(&iterator, nullptr, (void **)&image))
         look_up(image->symtab, image->lowest_address);
 }
 
@@ -73,12 +73,12 @@ static void read_and_free(struct symtab *symtab)
 
 static void read_elf(struct fuzz_input input)
 {
-    g_autoptr(ElfFile) file = elf_file_from_memory("input", input.data, input.size, NULL);
+    g_autoptr(ElfFile) file = elf_file_from_memory("input", input.data, input.size, nullptr);
     uint64_t offset = 0;
 
     if (!file)
         return;
-    read_and_free(elf_symbols_read(file, NULL));
+    read_and_free(elf_symbols_read(file, nullptr));
     elf_symbols_find(file, "leaf", &offset);
 
     struct lines *lines = lines_open(file);
@@ -119,14 +119,14 @@ static void add_guest(enum fake_kallsyms_layout layout)
     damage_seed(damage, layout);
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     for (enum fake_kallsyms_layout layout = 0; layout < FAKE_KALLSYMS_LAYOUT_COUNT; layout++)
         add_guest(layout);
     for (enum fuzz_library kind = 0; kind < FUZZ_LIBRARY_COUNT; kind++) {
         g_autoptr(GBytes) library = fuzz_library(kind);
 
-        seed(ELF_FILE, g_bytes_get_data(library, NULL), g_bytes_get_size(library));
+        seed(ELF_FILE, g_bytes_get_data(library, nullptr), g_bytes_get_size(library));
     }
     SEED_TEXT(KERNEL_LIST, "\xef\xbb\xbf"
                            "ffffffff81000000 T _text\r\nffffffff81000100 t exit\n"

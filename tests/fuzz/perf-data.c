@@ -20,7 +20,7 @@
 static struct import_options options;
 static int fd;
 
-static void ignore(G_GNUC_UNUSED const char *message)
+static void ignore(const char *)
 {
 }
 
@@ -28,13 +28,13 @@ static void add_machine(GString *records)
 {
     fake_perf_mmap(records, 0, UINT32_MAX, KERNEL_VA, 0x1000, KERNEL_VA, "[kernel.kallsyms]_text",
                    BUILD_ID);
-    fake_perf_mmap(records, 0, UINT32_MAX, MODULE_VA, 0x1000, 0, "/lib/snd-pcm.ko.xz", NULL);
+    fake_perf_mmap(records, 0, UINT32_MAX, MODULE_VA, 0x1000, 0, "/lib/snd-pcm.ko.xz", nullptr);
     fake_perf_bpf(records, 1, BPF_VA, "filter");
     fake_perf_exec(records, 2, 7, "tool");
     fake_perf_mmap(records, 3, 7, LIBRARY_VA, 0x1000, 0, "/library", BUILD_ID);
-    fake_perf_mmap(records, 3, 7, JIT_VA, 0x1000, 0, "//anon", NULL);
+    fake_perf_mmap(records, 3, 7, JIT_VA, 0x1000, 0, "//anon", nullptr);
     fake_perf_fork(records, 4, 8, 7);
-    fake_perf_mmap(records, 5, 8, VDSO_VA, 0x1000, 0, "[vdso]", NULL);
+    fake_perf_mmap(records, 5, 8, VDSO_VA, 0x1000, 0, "[vdso]", nullptr);
     fake_perf_round(records);
 }
 
@@ -55,7 +55,7 @@ static void add_samples(GString *records, uint64_t user_ip)
                          });
     fake_perf_lost(records, 20, PERF_RECORD_LOST, 3);
     fake_perf_round(records);
-    fake_perf_bpf(records, 21, BPF_VA, NULL);
+    fake_perf_bpf(records, 21, BPF_VA, nullptr);
     fake_perf_lost(records, 0, PERF_RECORD_LOST_SAMPLES, 3);
 }
 
@@ -75,13 +75,13 @@ static void add_own_records(GString *records)
     }
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     static const char kallsyms[] = "ffffffff81000000 T _text\nffffffff81000100 T do_exit\n"
                                    "ffffffffc0100000 t play\t[snd_pcm]\n";
     static const char map[] = "50000 10 jitted\n";
     g_autoptr(GBytes) library = fuzz_library(FUZZ_LIBRARY_64);
-    g_autoptr(GString) records = g_string_new(NULL);
+    g_autoptr(GString) records = g_string_new(nullptr);
 
     fd = memfd_create("perf.data", MFD_CLOEXEC);
     options = (struct import_options){.output_path = fuzz_path("domprof.data"),
@@ -110,7 +110,7 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (ftruncate(fd, (off_t)size) != 0 || pwrite(fd, data, size, 0) != (ssize_t)size ||
         lseek(fd, 0, SEEK_SET) != 0)

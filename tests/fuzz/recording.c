@@ -94,7 +94,7 @@ static uint32_t count_samples(struct packer *packer, struct wire_cursor payload)
 static void end_chunk(struct packer *packer)
 {
     if (packer->groups->len) {
-        g_autoptr(GString) payload = g_string_new(NULL);
+        g_autoptr(GString) payload = g_string_new(nullptr);
 
         wire_put_number(payload, packer->groups->len);
         put_packed(payload, packer->groups);
@@ -117,7 +117,7 @@ static void add_column(struct packer *packer, struct wire_cursor part)
     const size_t size = has_samples && width
                             ? MIN(width, 9) * MIN(packer->chunk_samples, MAX_SAMPLES)
                             : size_of(part);
-    g_autoptr(GString) bytes = g_string_set_size(g_string_new(NULL), size);
+    g_autoptr(GString) bytes = g_string_set_size(g_string_new(nullptr), size);
 
     fuzz_take(&(struct fuzz_input){part.next, size_of(part)}, bytes->str, size);
     wire_put_number(packer->payload, width ? width : size);
@@ -126,7 +126,7 @@ static void add_column(struct packer *packer, struct wire_cursor part)
 
 static void add_part(struct packer *packer, uint64_t kind, struct wire_cursor part)
 {
-    g_autoptr(GString) bytes = g_string_new(NULL);
+    g_autoptr(GString) bytes = g_string_new(nullptr);
 
     if (kind == PART_COLUMN) {
         if (packer->payload->len)
@@ -159,8 +159,8 @@ static void add_part(struct packer *packer, uint64_t kind, struct wire_cursor pa
 
 static bool pack(struct wire_cursor parts, const char *path)
 {
-    g_autoptr(GString) groups = g_string_new(NULL);
-    g_autoptr(GString) payload = g_string_new(NULL);
+    g_autoptr(GString) groups = g_string_new(nullptr);
+    g_autoptr(GString) payload = g_string_new(nullptr);
     struct packer packer = {.groups = groups, .payload = payload};
 
     sink_open(&packer.sink, creat(path, 0600), path);
@@ -243,7 +243,7 @@ static void unpack_chunk(GString *parts, struct chunk chunk)
 
 static void seed_from(const char *path)
 {
-    struct source *source = source_open(path, NULL);
+    struct source *source = source_open(path, nullptr);
     g_autoptr(GString) parts = g_string_new("?");
 
     for (struct chunk chunk = source_chunk(source, sizeof(struct file_header));
@@ -296,13 +296,13 @@ static void write_unnamed(const char *path)
     example_finish(writer);
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     static const char list[] = "1 T first\n400 t second\t[module]\n9000 T end\n";
 
     fuzz_write_file(fuzz_path("list"), list, strlen(list));
     zstd = ZSTD_createCCtx();
-    packed = g_string_new(NULL);
+    packed = g_string_new(nullptr);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, -1);
     example_write(fuzz_path("example.data"));
     seed_from(fuzz_path("example.data"));
@@ -321,10 +321,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     const size_t index = data[0] % G_N_ELEMENTS(commands);
-    g_autofree char *line = g_strconcat(commands[index].line, " --symfs .", NULL);
+    g_autofree char *line = g_strconcat(commands[index].line, " --symfs .", nullptr);
     g_auto(GStrv) argv = g_strsplit(line, " ", -1);
     g_autofree char *home = g_get_current_dir();
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (chdir(fuzz_scratch()) != 0 ||
         commands[index].run((int)g_strv_length(argv), (const char **)argv, &error) != !error ||

@@ -29,8 +29,7 @@ static struct busy_guest busy;
 /* A new writer costs more than all the rest, so most inputs share one that keeps nothing. */
 static struct writer *shared_writer;
 
-int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *request,
-                 G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t data_size)
+int control_call(struct control *, struct domprof_request *request, void *, size_t)
 {
     struct domprof_xen_symbol *symbol = &request->u.xen_symbol;
 
@@ -43,25 +42,23 @@ int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *
     return 0;
 }
 
-GArray *xen_list_domains(G_GNUC_UNUSED const struct xen *xen)
+GArray *xen_list_domains(const struct xen *)
 {
-    return NULL;
+    return nullptr;
 }
 
-char *xen_domain_name(G_GNUC_UNUSED const struct xen *xen, uint32_t domid,
-                      G_GNUC_UNUSED const uint8_t uuid[16])
+char *xen_domain_name(const struct xen *, uint32_t domid, const uint8_t[16])
 {
-    return domid % 2 ? g_strdup("guest") : NULL;
+    return domid % 2 ? g_strdup("guest") : nullptr;
 }
 
-bool xen_frames_find_rule(G_GNUC_UNUSED void *frames, uint64_t xen_va, struct unwind_rule *rule)
+bool xen_frames_find_rule(void *, uint64_t xen_va, struct unwind_rule *rule)
 {
     *rule = unwind_call_rule(UNWIND_BASE_SP, sizeof(uint64_t));
     return xen_va - XEN_VA < 0x1000;
 }
 
-bool xen_frames_place_sampler(G_GNUC_UNUSED struct xen_frames *frames,
-                              G_GNUC_UNUSED const char *function, uint64_t xen_va)
+bool xen_frames_place_sampler(struct xen_frames *, const char *, uint64_t xen_va)
 {
     return xen_va & 0x100;
 }
@@ -112,7 +109,7 @@ static void seed(uint32_t mode, const struct busy_place *user)
     fuzz_seed(ring->data, ring->len);
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     shared_writer = example_create("/dev/null");
     busy_guest_init(&busy, FAKE_KALLSYMS_6_12);
@@ -139,19 +136,19 @@ static uint64_t collect(struct sampler *sampler, const struct attribution_setup 
 {
     struct collector *collector = collector_new(sampler, setup, G_N_ELEMENTS(example.events));
     struct guest *guest = guests_note_sample(setup->guests, &(struct ring_context){.domid = 1});
-    struct progress progress = {0};
+    struct progress progress = {};
     double fill;
 
-    guest_code_set_kernel(&guest->code, NULL, busy.kernel);
-    while (collector_drain(collector, &fill, NULL) && collector_is_behind(collector))
+    guest_code_set_kernel(&guest->code, nullptr, busy.kernel);
+    while (collector_drain(collector, &fill, nullptr) && collector_is_behind(collector))
         continue;
     collector_settle(collector, 100);
     collector_progress(collector, &progress);
-    writer_flush(setup->writer, &progress, NULL);
+    writer_flush(setup->writer, &progress, nullptr);
 
     const uint64_t recorded = collector_totals(collector)->recorded;
 
-    guest->code.kernel = NULL; /* It serves the next input too. */
+    guest->code.kernel = nullptr; /* It serves the next input too. */
     collector_free(collector);
     return recorded;
 }
@@ -162,7 +159,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree void *mapping = g_malloc0_n(1 + RING_PAGES, DOMPROF_PAGE_BYTES);
     const bool is_read_back = XXH3_64bits(data, size) % 16 == 0;
     struct fuzz_input input = {data, size};
-    struct sampler_ring ring = {0};
+    struct sampler_ring ring = {};
     struct start start;
 
     fuzz_take(&input, &start, sizeof(start));
@@ -171,9 +168,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     const struct attribution_setup setup = {
         .writer = is_read_back ? example_create(path) : shared_writer,
-        .guests = guests_new(NULL, NULL, NULL),
+        .guests = guests_new(nullptr, nullptr, nullptr),
         .events = example.events,
-        .xen_frames = start.without_stacks ? NULL : mapping, /* Only passed to the above. */
+        .xen_frames = start.without_stacks ? nullptr : mapping, /* Only passed to the above. */
     };
     const uint64_t recorded = collect(&(struct sampler){.ring_count = 1, .rings = &ring}, &setup);
 

@@ -98,8 +98,8 @@ static bool find_xen_rule(void *cfi, uint64_t address, struct unwind_rule *rule)
 
 static void walk_by_cfi(const struct start *start, struct fuzz_input input, bool is_in_xen)
 {
-    g_autoptr(ElfFile) file = elf_file_from_memory("input", input.data, input.size, NULL);
-    struct cfi_table *cfi = file ? cfi_table_new(file) : NULL;
+    g_autoptr(ElfFile) file = elf_file_from_memory("input", input.data, input.size, nullptr);
+    struct cfi_table *cfi = file ? cfi_table_new(file) : nullptr;
     struct unwind_rule rule;
 
     if (!cfi)
@@ -137,7 +137,7 @@ static void walk_kernel(const struct start *start, struct fuzz_input input, bool
     image.va[LANDMARK_ORC_ADDRESSES_END] =
         ADDRESSES_VA + ((uint64_t)count + start->extra_rows) * sizeof(int32_t);
 
-    struct orc *orc = orc_new(&view, &image, NULL);
+    struct orc *orc = orc_new(&view, &image, nullptr);
 
     walk(start, find_kernel_rule, orc);
     orc_free(orc);
@@ -184,7 +184,7 @@ static void seed_kernel(void)
              sizeof(rows));
 }
 
-int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+int LLVMFuzzerInitialize(int *, char ***)
 {
     guest = fake_linux_new(&(struct fake_linux_options){.with_few_functions = true});
     image.symbols = symtab_new();

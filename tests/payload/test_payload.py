@@ -103,12 +103,12 @@ class Contents(BuilderTest):
         self.build("--package", PACKAGE)
         self.assertEqual(sorted(self.share.rglob("*")), before)
 
-    @unittest.skipUnless(shutil.which("clang-tidy"), "needs clang-tidy")
+    @unittest.skipUnless(shutil.which("clang-tidy-22"), "needs clang-tidy-22")
     def test_clang_tidy_sees_our_faults_and_not_xens(self):
         self.write("main.c", PROLOGUE + "#define TWICE(x) x * 2\n")
         self.build("--package", PACKAGE, "--compile-commands",
                    self.folder / "compile_commands.json")
-        report = output_of("clang-tidy", "-p", self.folder, "--header-filter=.*",
+        report = output_of("clang-tidy-22", "-p", self.folder, "--header-filter=.*",
                            "--checks=-*,bugprone-macro-parentheses", self.sampler / "main.c")
         findings = [line for line in report.splitlines() if re.search("warning:|error:", line)]
         self.assertTrue(findings)

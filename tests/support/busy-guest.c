@@ -117,7 +117,7 @@ static void add_jit(struct builder *builder)
         fake_va(guest, overlaid);
     builder->process->numbers->level = 1;
     builder->process->numbers->numbers[1].nr = 1;
-    fake_map(guest, builder->process, va, 1, NULL, NULL, 0);
+    fake_map(guest, builder->process, va, 1, nullptr, nullptr, 0);
     fake_create(guest, upper, lines);
     builder->busy->places[builder->place_count++] =
         (struct busy_place){va, {.mapping = FAKE_DIRECT_MAP_VA + 1}};
@@ -132,10 +132,10 @@ static void add_vdso(struct builder *builder)
     const uint64_t va = next_base_va(builder);
 
     *image = (struct fake_vdso){guest->text_va + FAKE_RODATA, g_bytes_get_size(bytes)};
-    memcpy(fake_linux_at(guest, image->data), g_bytes_get_data(bytes, NULL), image->size);
+    memcpy(fake_linux_at(guest, image->data), g_bytes_get_data(bytes, nullptr), image->size);
     builder->process->mm->vdso = va;
     builder->process->mm->vdso_image = fake_va(guest, image);
-    fake_map(guest, builder->process, va, 1, NULL, NULL, 0);
+    fake_map(guest, builder->process, va, 1, nullptr, nullptr, 0);
     builder->busy->places[builder->place_count++] =
         (struct busy_place){.ip = va + fuzz_library_leaf(bytes)};
     end_region(builder);
@@ -152,7 +152,7 @@ void busy_guest_init(struct busy_guest *busy, enum fake_kallsyms_layout layout)
 
     busy->guest = busy->kernel_damage.guest = busy->user_damage.guest = guest;
     add_kernel_lists(&builder);
-    builder.top = fake_mount(guest, NULL, NULL);
+    builder.top = fake_mount(guest, nullptr, nullptr);
     builder.bin = fake_entry(guest, fake_root(guest, builder.top), "bin");
     builder.process = fake_spawn(guest, builder.top);
     busy->task = (struct user_task){.pid = builder.process->pid, .space = builder.process->space};
@@ -179,12 +179,12 @@ void busy_guest_init(struct busy_guest *busy, enum fake_kallsyms_layout layout)
     damage_add_region(&busy->user_damage, FAKE_PAGE_ARRAY_VA,
                       guest->ram_used / FAKE_PAGE_BYTES * sizeof(struct fake_page));
 
-    busy->kernel = linux_kernel_learn(&guest->memory, NULL);
+    busy->kernel = linux_kernel_learn(&guest->memory, nullptr);
     g_assert(busy->kernel && builder.place_count == G_N_ELEMENTS(busy->places));
     /* The list of BPF programs is read once it is wanted, and trusted when it has been read twice.
      */
     for (int round = 0; round < 2; round++) {
-        linux_kernel_find_code(busy->kernel, BUSY_BPF_VA, &(struct code_name){0});
+        linux_kernel_find_code(busy->kernel, BUSY_BPF_VA, &(struct code_name){});
         linux_kernel_refresh_modules(busy->kernel);
     }
 }

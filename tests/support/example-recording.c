@@ -27,7 +27,7 @@ const struct example example = {
              memory_ranges},
     .events =
         {
-            {"timer", EVENT_TIMER, 1000000, NULL},
+            {"timer", EVENT_TIMER, 1000000, nullptr},
             {"ibs_op", EVENT_IBS_OP, 65536, "cnt_ctl=1"},
             {"ibs_fetch", EVENT_IBS_FETCH, 4096, "l3missonly=1"},
         },
@@ -36,26 +36,26 @@ const struct example example = {
             {"web", {1}, 1},
             {"db", {2}, 2},
             {"web", {1}, 7},
-            {NULL, {0xab, 0xcd, 0xef, [15] = 9}, 9},
+            {nullptr, {0xab, 0xcd, 0xef, [15] = 9}, 9},
             {"idle", {0}, 32767},
         },
     .tasks =
         {
             {10, 11, 123456789, "nginx", "/system.slice", 0},
-            {12, 12, 5, "nginx", NULL, 0},
+            {12, 12, 5, "nginx", nullptr, 0},
             {20, 20, 6, "postgres", "", 0},
-            {NUMBER_UNKNOWN, NUMBER_UNKNOWN, 0, NULL, NULL, 0x1a2000},
+            {NUMBER_UNKNOWN, NUMBER_UNKNOWN, 0, nullptr, nullptr, 0x1a2000},
         },
     .contexts =
         {
-            {1, 0, 1, NULL},
-            {3, 1, 2, NULL},
+            {1, 0, 1, nullptr},
+            {3, 1, 2, nullptr},
             {1, 0, 1, "hypercall"},
-            {2, 0, 3, NULL},
-            {4, 0, 4, NULL},
-            {5, NUMBER_UNKNOWN, ID_UNKNOWN, NULL},
+            {2, 0, 3, nullptr},
+            {4, 0, 4, nullptr},
+            {5, NUMBER_UNKNOWN, ID_UNKNOWN, nullptr},
         },
-    .images = {{"/usr/sbin/nginx", "c0ffee"}, {"[kernel]", NULL}, {"[xen]", "0123"}},
+    .images = {{"/usr/sbin/nginx", "c0ffee"}, {"[kernel]", nullptr}, {"[xen]", "0123"}},
     .symbols =
         {
             {"main", 0x1000},
@@ -113,13 +113,13 @@ struct sample example_sample(uint32_t index)
         .context_id = spans[span].context_id,
         .location_id = spans[span].location_id,
         .caller_id = spans[span].caller_id,
-        .ibs = event_index ? registers : NULL,
+        .ibs = event_index ? registers : nullptr,
     };
 }
 
 struct writer *example_create(const char *path)
 {
-    GError *error = NULL;
+    GError *error = nullptr;
     struct writer *writer =
         writer_create(path, &example.host, example.events, G_N_ELEMENTS(example.events), &error);
 
@@ -129,7 +129,7 @@ struct writer *example_create(const char *path)
 
 void example_finish(struct writer *writer)
 {
-    GError *error = NULL;
+    GError *error = nullptr;
 
     writer_finish(writer, &example.progress, &error);
     g_assert_no_error(error);
@@ -158,7 +158,7 @@ void example_write(const char *path)
     struct domain unnamed = example.domains[0];
     const struct location bare = {.ip = example.locations[0].ip, .mode = MODE_USER};
 
-    unnamed.name = NULL;
+    unnamed.name = nullptr;
     writer_add_domain(writer, &unnamed);
     writer_add_location(writer, &bare);
     ADD_ALL(writer_add_domain, domains, 1);
@@ -169,7 +169,7 @@ void example_write(const char *path)
     ADD_ALL(writer_add_location, locations, 1);
     ADD_ALL(writer_add_frame, frames, 0);
     add_in_runs_by_cpu(writer, 0, 50);
-    writer_flush(writer, &(struct progress){.time_ns = EXAMPLE_START_NS + 500000000}, NULL);
+    writer_flush(writer, &(struct progress){.time_ns = EXAMPLE_START_NS + 500000000}, nullptr);
 
     writer_amend_domain(writer, 1, &example.domains[0]);
     writer_amend_location(writer, 1, &example.locations[0]);

@@ -30,11 +30,8 @@ static int add_struct(struct btf *btf, const char *name, size_t size, const stru
     add_struct(btf, name, size, (const struct member[]){__VA_ARGS__, {0}})
 
 /* These describe a member of struct fake_TYPE; a nested one is wrapped in a struct of its own. */
-#define IN(type, member) offsetof(struct fake_##type, member)
-#define QUAD(type, member)                                                                         \
-    {                                                                                              \
-#member, quad, IN(type, member)                                                            \
-    }
+#define IN(type, member)     offsetof(struct fake_##type, member)
+#define QUAD(type, member)   {#member, quad, IN(type, member)}
 #define WRAPPED(inner, type) STRUCT("", btf__resolve_size(btf, type), {inner, type, 0})
 
 static void add_memory_types(struct btf *btf, int word, int quad, bool is_recent)

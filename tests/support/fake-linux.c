@@ -45,7 +45,7 @@ void *fake_linux_at(const struct fake_linux *guest, uint64_t va)
         return guest->ram + (va - FAKE_DIRECT_MAP_VA);
     if (guest->ram && va - FAKE_PAGE_ARRAY_VA < PAGE_ARRAY_SIZE)
         return (uint8_t *)guest->page_array + (va - FAKE_PAGE_ARRAY_VA);
-    return NULL;
+    return nullptr;
 }
 
 uint64_t fake_linux_kernel_root(void)
@@ -195,7 +195,7 @@ static void add_btf(GArray *symbols, struct fake_linux *guest,
                                            options->cyclic_task, options->with_processes);
     const size_t size = g_bytes_get_size(btf);
 
-    memcpy(guest->image + FAKE_BTF, g_bytes_get_data(btf, NULL), size);
+    memcpy(guest->image + FAKE_BTF, g_bytes_get_data(btf, nullptr), size);
     add(symbols, guest->text_va + FAKE_BTF, "R__start_BTF");
     add(symbols, guest->text_va + FAKE_BTF + (options->btf_size ? options->btf_size : size),
         "R__stop_BTF");

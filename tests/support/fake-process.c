@@ -122,7 +122,7 @@ void fake_fill(struct fake_linux *guest, struct fake_inode *inode, GBytes *bytes
                unsigned folio_pages)
 {
     const uint64_t folio_bytes = folio_pages * FAKE_PAGE_BYTES;
-    const uint8_t *data = g_bytes_get_data(bytes, NULL);
+    const uint8_t *data = g_bytes_get_data(bytes, nullptr);
 
     inode->i_size = g_bytes_get_size(bytes);
     inode->nrpages = (inode->i_size + FAKE_PAGE_BYTES - 1) / FAKE_PAGE_BYTES;
@@ -213,7 +213,7 @@ static uint64_t plant_rb_tree(const struct fake_linux *guest, const struct fake_
 static uint64_t plant_maple_tree(struct fake_linux *guest, const struct fake_process *process)
 {
     struct fake_maple_arange *root = fake_alloc(guest, sizeof(*root));
-    struct fake_maple_range *leaf = NULL;
+    struct fake_maple_range *leaf = nullptr;
 
     for (size_t i = 0; i < process->vma_count; i++) {
         const struct fake_vma *vma = process->vmas[i];

@@ -84,7 +84,7 @@ static void strike(struct blow blow)
     the.saved_count++;
 }
 
-static void strike_delayed(struct fake_linux *guest, G_GNUC_UNUSED uint64_t va)
+static void strike_delayed(struct fake_linux *guest, uint64_t)
 {
     for (size_t i = 0; i < the.blow_count; i++) {
         if (the.blows[i].delay == DELAYED + guest->reads)
@@ -111,7 +111,7 @@ void damage_end(void)
     for (; the.saved_count > 0; the.saved_count--)
         memcpy(the.saved[the.saved_count - 1].at, &the.saved[the.saved_count - 1].word,
                sizeof(uint64_t));
-    the.damage->guest->before_read = NULL;
+    the.damage->guest->before_read = nullptr;
 }
 
 void damage_seed(const struct damage *damage, uint8_t first_byte)

@@ -14,6 +14,7 @@
 static char *scratch;
 
 /* clang puts libstdc++ ahead of the runtime, and that has no malloc() of its own. */
+/* NOLINTNEXTLINE(misc-use-internal-linkage): ASan calls it. */
 const char *asan_options(void) __asm__("__asan_default_options");
 const char *asan_options(void)
 {
@@ -22,7 +23,7 @@ const char *asan_options(void)
 
 void fuzz_write_file(const char *path, const void *data, size_t size)
 {
-    GError *error = NULL;
+    GError *error = nullptr;
 
     g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0644, &error);
     g_assert_no_error(error);
@@ -32,7 +33,7 @@ void fuzz_seed(const void *data, size_t size)
 {
     static unsigned count;
     const char *folder = g_getenv("FUZZ_SEEDS");
-    g_autofree char *path = folder ? g_strdup_printf("%s/seed-%u", folder, count++) : NULL;
+    g_autofree char *path = folder ? g_strdup_printf("%s/seed-%u", folder, count++) : nullptr;
 
     if (path)
         fuzz_write_file(path, data, size);
@@ -69,8 +70,7 @@ void fuzz_put_number(GByteArray *seed, uint64_t number, size_t size)
     g_byte_array_append(seed, (const uint8_t *)&number, size);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
     return remove(path);
 }
@@ -83,7 +83,7 @@ static void remove_scratch(void)
 const char *fuzz_scratch(void)
 {
     if (!scratch) {
-        scratch = g_dir_make_tmp("domprof-fuzz-XXXXXX", NULL);
+        scratch = g_dir_make_tmp("domprof-fuzz-XXXXXX", nullptr);
         g_assert(scratch);
         atexit(remove_scratch);
         /* Inputs name build-ids, which must reach no server. */
@@ -96,7 +96,7 @@ const char *fuzz_scratch(void)
 
 const char *fuzz_path(const char *name)
 {
-    g_autofree char *path = g_build_filename(fuzz_scratch(), name, NULL);
+    g_autofree char *path = g_build_filename(fuzz_scratch(), name, nullptr);
 
     return g_intern_string(path);
 }
@@ -135,22 +135,22 @@ GBytes *fuzz_library(enum fuzz_library kind)
         "env -C %s cc -shared -nostdlib -e leaf -Wl,-z,noseparate-code,-z,norelro,--build-id=0x%s "
         "-ffile-prefix-map=%s=/src library.S %s -o library",
         fuzz_scratch(), FUZZ_LIBRARY_BUILD_ID, fuzz_scratch(), options[kind]);
-    char *bytes = NULL;
+    char *bytes = nullptr;
     size_t size = 0;
     int status;
 
     fuzz_write_file(fuzz_path("library.S"), library_source, strlen(library_source));
     fuzz_write_file(fuzz_path("inlined.c"), inlined_source, strlen(inlined_source));
-    if (!g_spawn_command_line_sync(command, NULL, NULL, &status, NULL) || status != 0 ||
-        !g_file_get_contents(fuzz_path("library"), &bytes, &size, NULL))
+    if (!g_spawn_command_line_sync(command, nullptr, nullptr, &status, nullptr) || status != 0 ||
+        !g_file_get_contents(fuzz_path("library"), &bytes, &size, nullptr))
         g_error("failed: %s", command);
     return g_bytes_new_take(bytes, size);
 }
 
 uint64_t fuzz_library_leaf(GBytes *library)
 {
-    g_autoptr(ElfFile) file = elf_file_from_memory("library", g_bytes_get_data(library, NULL),
-                                                   g_bytes_get_size(library), NULL);
+    g_autoptr(ElfFile) file = elf_file_from_memory("library", g_bytes_get_data(library, nullptr),
+                                                   g_bytes_get_size(library), nullptr);
     GElf_Ehdr header;
 
     return gelf_getehdr(file->elf, &header)->e_entry;
@@ -158,9 +158,9 @@ uint64_t fuzz_library_leaf(GBytes *library)
 
 uint64_t fuzz_count_samples(const char *path)
 {
-    GError *error = NULL;
+    GError *error = nullptr;
     g_autoptr(Recording) recording = recording_open(path, true, &error);
-    struct batch batch = {0};
+    struct batch batch = {};
     uint64_t count = 0;
 
     g_assert_no_error(error);
@@ -169,7 +169,7 @@ uint64_t fuzz_count_samples(const char *path)
                            &batch))
             count += batch.head.count;
     }
-    g_assert_cmpstr(recording->damage, ==, NULL);
+    g_assert_cmpstr(recording->damage, ==, nullptr);
     batch_clear(&batch);
     return count;
 }

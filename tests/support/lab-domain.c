@@ -19,7 +19,7 @@ void lab_open_window(struct window *window, const struct sampler *sampler, uint3
 void *lab_map_frame(const struct xen *xen, uint32_t domid, uint64_t frame)
 {
     void *page = xenforeignmemory_map(xen->memory, domid, PROT_READ | PROT_WRITE, 1,
-                                      &(xen_pfn_t){frame}, NULL);
+                                      &(xen_pfn_t){frame}, nullptr);
 
     if (!page)
         err(1, "cannot map a frame of domain %u", domid);
@@ -28,7 +28,7 @@ void *lab_map_frame(const struct xen *xen, uint32_t domid, uint64_t frame)
 
 struct linux_kernel *lab_learn_kernel(const struct window *window)
 {
-    GError *error = NULL;
+    GError *error = nullptr;
     struct linux_kernel *kernel = window_learn(window, &error);
 
     if (!kernel || !linux_kernel_recipe(kernel, &error))

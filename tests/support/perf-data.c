@@ -69,7 +69,7 @@ void fake_perf_sample(GString *records, struct fake_sample sample)
 {
     const size_t depth = count_words(sample.chain, G_N_ELEMENTS(sample.chain));
     const size_t registers = count_words(sample.ibs, G_N_ELEMENTS(sample.ibs));
-    GString *body = PUT(g_string_new(NULL), uint64_t, sample.event, sample.ip);
+    GString *body = PUT(g_string_new(nullptr), uint64_t, sample.event, sample.ip);
 
     PUT(body, uint32_t, sample.pid, sample.pid);
     PUT(body, uint64_t, sample.time_ns, 1, 1000, depth);
@@ -85,7 +85,7 @@ void fake_perf_mmap(GString *records, uint64_t time_ns, uint32_t pid, uint64_t s
                     uint64_t file_offset, const char *path, const char *build_id)
 {
     const uint16_t misc = pid == UINT32_MAX ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    GString *body = PUT(g_string_new(NULL), uint32_t, pid, pid);
+    GString *body = PUT(g_string_new(nullptr), uint32_t, pid, pid);
 
     PUT(body, uint64_t, start, size, file_offset);
     if (build_id) {
@@ -99,7 +99,7 @@ void fake_perf_mmap(GString *records, uint64_t time_ns, uint32_t pid, uint64_t s
 
 void fake_perf_exec(GString *records, uint64_t time_ns, uint32_t pid, const char *comm)
 {
-    GString *body = PUT(g_string_new(NULL), uint32_t, pid, pid);
+    GString *body = PUT(g_string_new(nullptr), uint32_t, pid, pid);
 
     put_text(body, comm);
     put_side_record(records, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, body, time_ns);
@@ -107,14 +107,14 @@ void fake_perf_exec(GString *records, uint64_t time_ns, uint32_t pid, const char
 
 void fake_perf_fork(GString *records, uint64_t time_ns, uint32_t pid, uint32_t parent)
 {
-    GString *body = PUT(g_string_new(NULL), uint32_t, pid, parent, pid, parent);
+    GString *body = PUT(g_string_new(nullptr), uint32_t, pid, parent, pid, parent);
 
     put_side_record(records, PERF_RECORD_FORK, 0, PUT(body, uint64_t, time_ns), time_ns);
 }
 
 void fake_perf_bpf(GString *records, uint64_t time_ns, uint64_t start, const char *name)
 {
-    GString *body = PUT(g_string_new(NULL), uint64_t, start);
+    GString *body = PUT(g_string_new(nullptr), uint64_t, start);
 
     PUT(body, uint32_t, 0x100);
     PUT(body, uint16_t, PERF_RECORD_KSYMBOL_TYPE_BPF, !name);
@@ -124,7 +124,7 @@ void fake_perf_bpf(GString *records, uint64_t time_ns, uint64_t start, const cha
 
 void fake_perf_lost(GString *records, uint64_t time_ns, uint32_t type, uint64_t count)
 {
-    GString *body = g_string_new(NULL);
+    GString *body = g_string_new(nullptr);
 
     if (type == PERF_RECORD_LOST)
         PUT(body, uint64_t, FAKE_CYCLES);
@@ -133,7 +133,7 @@ void fake_perf_lost(GString *records, uint64_t time_ns, uint32_t type, uint64_t 
 
 void fake_perf_round(GString *records)
 {
-    put_record(records, RECORD_ROUND, 0, g_string_new(NULL));
+    put_record(records, RECORD_ROUND, 0, g_string_new(nullptr));
 }
 
 static GString *put_attr(GString *out, enum fake_event event)
@@ -191,11 +191,11 @@ static GString *compress_records(const GString *records, enum fake_form form)
     const size_t room = ZSTD_compressBound(records->len);
     g_autofree char *packed = g_malloc(room);
     const size_t size = ZSTD_compress(packed, room, records->str, records->len, 1);
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
 
     for (size_t at = 0; at < size; at += PACKED_PIECE) {
         const size_t piece = MIN(PACKED_PIECE, size - at);
-        GString *body = g_string_new(NULL);
+        GString *body = g_string_new(nullptr);
 
         if (form == FAKE_ZSTD2)
             PUT(body, uint64_t, piece);
@@ -211,10 +211,11 @@ static void put_pipe(GString *out, const GString *records)
 {
     PUT(out, uint64_t, 16);
     for (enum fake_event event = 1; event <= EVENTS; event++)
-        put_record(out, RECORD_ATTR, 0, PUT(put_attr(g_string_new(NULL), event), uint64_t, event));
+        put_record(out, RECORD_ATTR, 0,
+                   PUT(put_attr(g_string_new(nullptr), event), uint64_t, event));
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         put_record(out, RECORD_FEATURE, 0,
-                   put_feature(PUT(g_string_new(NULL), uint64_t, features[i]), features[i]));
+                   put_feature(PUT(g_string_new(nullptr), uint64_t, features[i]), features[i]));
     put_all(out, records);
 }
 
@@ -222,12 +223,12 @@ static void put_file(GString *out, const GString *records, enum fake_form form)
 {
     const uint64_t attr_bytes = sizeof(struct perf_event_attr) + 16;
     const uint64_t attrs_at = FILE_HEADER_BYTES + EVENTS * 8;
-    g_autoptr(GString) sections = g_string_new(NULL);
+    g_autoptr(GString) sections = g_string_new(nullptr);
     uint64_t feature_bits = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         feature_bits |= 1ULL << features[i];
-    PUT(out, uint64_t, FILE_HEADER_BYTES, attr_bytes, attrs_at, EVENTS * attr_bytes,
+    PUT(out, uint64_t, FILE_HEADER_BYTES, attr_bytes, attrs_at, EVENTS *attr_bytes,
         attrs_at + EVENTS * attr_bytes, form == FAKE_KILLED ? 0 : records->len, 0, 0, feature_bits,
         0, 0, 0, FAKE_CYCLES, FAKE_IBS_OP, FAKE_IBS_FETCH);
     for (enum fake_event event = 1; event <= EVENTS; event++)
@@ -249,7 +250,7 @@ static void put_file(GString *out, const GString *records, enum fake_form form)
 
 GString *fake_perf_data(const GString *records, enum fake_form form)
 {
-    g_autoptr(GString) packed = form >= FAKE_ZSTD ? compress_records(records, form) : NULL;
+    g_autoptr(GString) packed = form >= FAKE_ZSTD ? compress_records(records, form) : nullptr;
     GString *out = g_string_new("PERFILE2");
 
     if (form == FAKE_PIPE)

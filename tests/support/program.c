@@ -12,22 +12,22 @@
 static char *home_folder, *scratch_folder;
 static struct outcome last;
 
-int scratch_enter(G_GNUC_UNUSED void **state)
+int scratch_enter(void **)
 {
     const char *program = g_getenv("DOMPROF");
-    g_autofree char *absolute = g_canonicalize_filename(program ? program : "build/domprof", NULL);
+    g_autofree char *absolute =
+        g_canonicalize_filename(program ? program : "build/domprof", nullptr);
 
     g_setenv("DOMPROF", absolute, TRUE);
     home_folder = g_get_current_dir();
-    scratch_folder = g_dir_make_tmp("domprof-test-XXXXXX", NULL);
+    scratch_folder = g_dir_make_tmp("domprof-test-XXXXXX", nullptr);
     if (!scratch_folder || chdir(scratch_folder) != 0)
         return -1;
     example_write(RECORDING_DEFAULT_PATH);
     return 0;
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
     return remove(path);
 }
@@ -38,7 +38,7 @@ static void forget_outcome(void)
     g_clear_pointer(&last.err, g_free);
 }
 
-int scratch_leave(G_GNUC_UNUSED void **state)
+int scratch_leave(void **)
 {
     const int result =
         chdir(home_folder) || nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
@@ -51,13 +51,13 @@ int scratch_leave(G_GNUC_UNUSED void **state)
 
 const struct outcome *program_run(const char *command)
 {
-    g_autofree char *script = g_strconcat("domprof() { \"$DOMPROF\" \"$@\"; }; ", command, NULL);
-    const char *argv[] = {"/bin/sh", "-c", script, NULL};
+    g_autofree char *script = g_strconcat("domprof() { \"$DOMPROF\" \"$@\"; }; ", command, nullptr);
+    const char *argv[] = {"/bin/sh", "-c", script, nullptr};
     int wait_status;
 
     forget_outcome();
-    assert_true(g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &last.out,
-                             &last.err, &wait_status, NULL));
+    assert_true(g_spawn_sync(nullptr, (char **)argv, nullptr, G_SPAWN_DEFAULT, nullptr, nullptr,
+                             &last.out, &last.err, &wait_status, nullptr));
     assert_true(WIFEXITED(wait_status));
     last.status = WEXITSTATUS(wait_status);
     return &last;

@@ -8,7 +8,7 @@
 
 struct chain chain_unwind(struct unwind_job job)
 {
-    struct chain chain = {0};
+    struct chain chain = {};
 
     job.frames = chain.frames;
     job.frame_limit = CHAIN_MAX_FRAMES;

@@ -58,7 +58,7 @@ static struct {
 } the;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-int clock_gettime(G_GNUC_UNUSED clockid_t clock, struct timespec *time)
+int clock_gettime(clockid_t, struct timespec *time)
 {
     const int64_t us = now_us;
 
@@ -71,7 +71,7 @@ void g_usleep(gulong microseconds)
     now_us += (int64_t)microseconds;
 }
 
-GArray *xen_list_domains(G_GNUC_UNUSED const struct xen *xen)
+GArray *xen_list_domains(const struct xen *)
 {
     GArray *list = g_array_new(false, false, sizeof(xc_domaininfo_t));
 
@@ -85,14 +85,12 @@ GArray *xen_list_domains(G_GNUC_UNUSED const struct xen *xen)
     return list;
 }
 
-char *xen_domain_name(G_GNUC_UNUSED const struct xen *xen, G_GNUC_UNUSED uint32_t domid,
-                      const uint8_t uuid[16])
+char *xen_domain_name(const struct xen *, uint32_t, const uint8_t uuid[16])
 {
     return g_strdup((const char *)uuid);
 }
 
-int control_call(G_GNUC_UNUSED struct control *control, struct domprof_request *request, void *data,
-                 size_t data_size)
+int control_call(struct control *, struct domprof_request *request, void *data, size_t data_size)
 {
     struct domprof_read *read = &request->u.read;
     struct fake_domain *domain = &the.domains[read->domain.domid]; /* All begin with it. */
@@ -143,23 +141,23 @@ static void next_pass(int64_t after_us)
     code_begin_round(the.code);
 }
 
-static int start(G_GNUC_UNUSED void **state)
+static int start(void **)
 {
-    const int messages = g_file_open_tmp(NULL, &the.messages_path, NULL);
+    const int messages = g_file_open_tmp(nullptr, &the.messages_path, nullptr);
 
     the.real_stderr = dup(STDERR_FILENO);
     dup2(messages, STDERR_FILENO);
     close(messages);
-    the.path = g_strconcat(the.messages_path, ".data", NULL);
+    the.path = g_strconcat(the.messages_path, ".data", nullptr);
     the.writer = example_create(the.path);
 
     create(HONEST, "honest", new_linux());
     create(BAD, "bad", new_linux());
-    the.guests = guests_new(NULL, NULL, NULL);
+    the.guests = guests_new(nullptr, nullptr, nullptr);
     finish_lessons();
-    the.code = code_new(the.writer, NULL, NULL, true);
+    the.code = code_new(the.writer, nullptr, nullptr, true);
     the.contexts = contexts_new(the.writer);
-    the.callers = callers_new(the.writer, the.code, NULL, NULL);
+    the.callers = callers_new(the.writer, the.code, nullptr, nullptr);
     guests_attach(the.guests, the.writer, the.code);
     the.ring.reader = (struct ring_reader){.header = &the.ring_header, .slot_count = 100};
     the.sampler = (struct sampler){.ring_count = 1, .rings = &the.ring};
@@ -169,7 +167,7 @@ static int start(G_GNUC_UNUSED void **state)
     return 0;
 }
 
-static int stop(G_GNUC_UNUSED void **state)
+static int stop(void **)
 {
     guests_free(the.guests);
     callers_free(the.callers);
@@ -193,7 +191,7 @@ static struct recording *finish(void)
     guests_finish(the.guests);
     example_finish(g_steal_pointer(&the.writer));
 
-    struct recording *recording = recording_open(the.path, true, NULL);
+    struct recording *recording = recording_open(the.path, true, nullptr);
 
     assert_non_null(recording);
     assert_null(recording->damage);
@@ -202,9 +200,9 @@ static struct recording *finish(void)
 
 static void assert_one_message(const char *start, const char *phrase)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = nullptr;
 
-    assert_true(g_file_get_contents(the.messages_path, &text, NULL, NULL));
+    assert_true(g_file_get_contents(the.messages_path, &text, nullptr, nullptr));
     assert_true(g_str_has_prefix(text, start));
     assert_non_null(strstr(text, phrase));
     assert_string_equal(strchr(text, '\n'), "\n");
@@ -280,7 +278,7 @@ static size_t heap_bytes(void)
 static struct sample storm(uint32_t domid, uint32_t count)
 {
     static uint32_t serial;
-    struct sample sample = {0};
+    struct sample sample = {};
 
     while (count-- > 0) {
         const struct ring_context context = context_of(domid, MODE_USER, ++serial);
@@ -292,7 +290,7 @@ static struct sample storm(uint32_t domid, uint32_t count)
 
 #define STORM_SAMPLES (BUDGET_SAVED_BYTES / BUDGET_DEFINITION_BYTES / 3)
 
-static void storm_of_tasks_spoils_only_its_own_samples(G_GNUC_UNUSED void **state)
+static void storm_of_tasks_spoils_only_its_own_samples(void **)
 {
     const struct sample before = take_in_function(HONEST, 7);
     const size_t heap_before = heap_bytes();
@@ -317,7 +315,7 @@ static void storm_of_tasks_spoils_only_its_own_samples(G_GNUC_UNUSED void **stat
     assert_one_message("domprof: bad (domain 2) ", "share of the recording");
 }
 
-static void reboot_brings_no_new_budget(G_GNUC_UNUSED void **state)
+static void reboot_brings_no_new_budget(void **)
 {
     storm(BAD, STORM_SAMPLES);
     create(BAD + 1, "bad", g_steal_pointer(&the.domains[BAD].linux_guest));
@@ -330,17 +328,17 @@ static void reboot_brings_no_new_budget(G_GNUC_UNUSED void **state)
     assert_bare(recording, last, MODE_USER);
 }
 
-static void endless_stacks_are_cut(G_GNUC_UNUSED void **state)
+static void endless_stacks_are_cut(void **)
 {
     struct fake_linux *bad = the.domains[BAD].linux_guest;
-    struct fake_process *process = fake_spawn(bad, fake_mount(bad, NULL, NULL));
+    struct fake_process *process = fake_spawn(bad, fake_mount(bad, nullptr, nullptr));
     struct ring_context context = context_of(BAD, MODE_USER, process->pid);
     struct ring_stack *stack = &the.stacks.stacks[DOMPROF_STACK_USER];
     const uint64_t depth = 250;
     const uint64_t count = BUDGET_SAVED_BYTES / BUDGET_DEFINITION_BYTES / depth;
-    struct sample sample = {0};
+    struct sample sample = {};
 
-    fake_map(bad, process, ANON_VA, 1 << 20, NULL, NULL, 0);
+    fake_map(bad, process, ANON_VA, 1 << 20, nullptr, nullptr, 0);
     context.task.space = process->space;
     stack->record = (struct domprof_stack_record){
         .ip = ANON_VA, .sp = STACK_VA, .bp = STACK_VA, .va = STACK_VA};
@@ -373,7 +371,7 @@ static void make_bpf_list_cyclic(struct fake_linux *guest)
     head->next = symbol->lnode.next = fake_va(guest, &symbol->lnode);
 }
 
-static void cyclic_list_gets_only_its_share_of_time(G_GNUC_UNUSED void **state)
+static void cyclic_list_gets_only_its_share_of_time(void **)
 {
     const struct ring_context context = context_of(BAD, MODE_KERNEL, 1);
     const int64_t start_us = now_us;
@@ -397,7 +395,7 @@ static void cyclic_list_gets_only_its_share_of_time(G_GNUC_UNUSED void **state)
     assert_one_message("domprof: bad (domain 2) ", "share of the agent's time");
 }
 
-static void slow_walk_is_broken_off(G_GNUC_UNUSED void **state)
+static void slow_walk_is_broken_off(void **)
 {
     const struct ring_context context = context_of(BAD, MODE_KERNEL, 1);
 
@@ -418,7 +416,7 @@ static void slow_walk_is_broken_off(G_GNUC_UNUSED void **state)
     assert_named(recording, honest, 3);
 }
 
-static void time_is_not_refused_while_the_rings_have_room(G_GNUC_UNUSED void **state)
+static void time_is_not_refused_while_the_rings_have_room(void **)
 {
     const struct ring_context context = context_of(HONEST, MODE_KERNEL, 1);
     struct budget *budget = guests_note_sample(the.guests, &context)->code.budget;
@@ -446,7 +444,7 @@ static void time_is_not_refused_while_the_rings_have_room(G_GNUC_UNUSED void **s
     assert_true(budget_allows_work(budget));
 }
 
-static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
+static void many_slow_guests_cannot_stall_a_pass(void **)
 {
     struct fake_linux *bad = the.domains[BAD].linux_guest;
     struct fake_kernfs_node *node = fake_alloc(bad, sizeof(*node));
@@ -480,7 +478,7 @@ static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
             context.task.cgroup = (struct domprof_object){fake_va(bad, node), pid};
             take(&context, bad->entry_va);
         }
-        the.domains[domid].linux_guest = NULL;
+        the.domains[domid].linux_guest = nullptr;
     }
     assert_in_range(now_us - start_us, BUDGET_URGENT_PASS_US / 2, BUDGET_URGENT_PASS_US);
 
@@ -490,7 +488,7 @@ static void many_slow_guests_cannot_stall_a_pass(G_GNUC_UNUSED void **state)
     assert_named(recording, honest, 3);
 }
 
-static void stop_of_the_agent_is_not_held_against_a_guest(G_GNUC_UNUSED void **state)
+static void stop_of_the_agent_is_not_held_against_a_guest(void **)
 {
     const struct ring_context context = context_of(HONEST, MODE_KERNEL, 1);
     struct budget *budget = guests_note_sample(the.guests, &context)->code.budget;
@@ -518,7 +516,7 @@ static void create_elusive(uint32_t domid, const char *name)
     next_pass(G_TIME_SPAN_SECOND);
 }
 
-static void slow_lesson_is_cut_short(G_GNUC_UNUSED void **state)
+static void slow_lesson_is_cut_short(void **)
 {
     create_elusive(BAD + 1, "elusive");
 
@@ -532,7 +530,7 @@ static void slow_lesson_is_cut_short(G_GNUC_UNUSED void **state)
     assert_one_message("domprof: the tasks of elusive ", "not found in 8192 reads");
 }
 
-static void newcomer_is_learned_before_those_that_took_long(G_GNUC_UNUSED void **state)
+static void newcomer_is_learned_before_those_that_took_long(void **)
 {
     const uint32_t newcomer = BAD + 4;
 
@@ -557,7 +555,7 @@ static void newcomer_is_learned_before_those_that_took_long(G_GNUC_UNUSED void *
     assert_in_range(ahead, 0, 1);
 }
 
-static void changing_entry_is_learned_ever_less_often(G_GNUC_UNUSED void **state)
+static void changing_entry_is_learned_ever_less_often(void **)
 {
     unsigned int lessons = 0;
 
@@ -571,7 +569,7 @@ static void changing_entry_is_learned_ever_less_often(G_GNUC_UNUSED void **state
     assert_in_range(lessons, 10, 25);
 }
 
-static void memory_stays_flat_while_guests_come_and_go(G_GNUC_UNUSED void **state)
+static void memory_stays_flat_while_guests_come_and_go(void **)
 {
     struct fake_linux *linux_guest = new_linux();
     size_t settled_bytes = 0;
@@ -585,10 +583,10 @@ static void memory_stays_flat_while_guests_come_and_go(G_GNUC_UNUSED void **stat
         for (uint32_t number = 0; number < 2000; number++)
             take_in_function(BAD + 1, number);
         storm(BAD + 1, 2000);
-        the.domains[BAD + 1].linux_guest = NULL;
+        the.domains[BAD + 1].linux_guest = nullptr;
         for (int i = 0; i < 5; i++)
             next_pass(10 * G_TIME_SPAN_SECOND);
-        assert_true(writer_flush(the.writer, &example.progress, NULL));
+        assert_true(writer_flush(the.writer, &example.progress, nullptr));
         if (life == 10)
             settled_bytes = heap_bytes();
     }
@@ -605,20 +603,20 @@ static const char *first_function(struct linux_kernel *kernel, const struct fake
     return name.symbol;
 }
 
-static void only_equal_kernels_share_their_names(G_GNUC_UNUSED void **state)
+static void only_equal_kernels_share_their_names(void **)
 {
-    struct fake_linux *first = fake_linux_new(&(struct fake_linux_options){0});
+    struct fake_linux *first = fake_linux_new(&(struct fake_linux_options){});
     struct fake_linux *slid = fake_linux_new(&(struct fake_linux_options){.slide = 2 << 20});
-    struct fake_linux *liar = fake_linux_new(&(struct fake_linux_options){0});
+    struct fake_linux *liar = fake_linux_new(&(struct fake_linux_options){});
     char *token = memmem(liar->image + FAKE_KALLSYMS, liar->kallsyms_size, FAKE_LONG_TOKEN,
                          strlen(FAKE_LONG_TOKEN));
 
     /* One letter of one name differs, under the same build-id. */
     token[0] = 'b';
 
-    struct linux_kernel *of_liar = linux_kernel_learn(&liar->memory, NULL);
-    struct linux_kernel *of_first = linux_kernel_learn(&first->memory, NULL);
-    struct linux_kernel *of_slid = linux_kernel_learn(&slid->memory, NULL);
+    struct linux_kernel *of_liar = linux_kernel_learn(&liar->memory, nullptr);
+    struct linux_kernel *of_first = linux_kernel_learn(&first->memory, nullptr);
+    struct linux_kernel *of_slid = linux_kernel_learn(&slid->memory, nullptr);
 
     assert_ptr_equal(first_function(of_first, first), first_function(of_slid, slid));
     assert_ptr_not_equal(first_function(of_first, first), first_function(of_liar, liar));
@@ -642,13 +640,14 @@ static struct symtab *join_one_symbol(uint64_t address, uint64_t size, const cha
     return shared_symbols_join(symbols);
 }
 
-static void only_equal_tables_are_shared(G_GNUC_UNUSED void **state)
+static void only_equal_tables_are_shared(void **)
 {
     struct symtab *first = join_one_symbol(16, 8, "main", 0);
     struct symtab *second = join_one_symbol(16, 8, "main", 0);
     /* The last has the same symbols in more memory, which its sharers would be charged for. */
     struct symtab *others[] = {join_one_symbol(17, 8, "main", 0), join_one_symbol(16, 9, "main", 0),
-                               join_one_symbol(16, 8, "maim", 0), join_one_symbol(16, 8, NULL, 0),
+                               join_one_symbol(16, 8, "maim", 0),
+                               join_one_symbol(16, 8, nullptr, 0),
                                join_one_symbol(16, 8, "main", 100)};
     uint64_t start;
 
@@ -664,18 +663,18 @@ static void only_equal_tables_are_shared(G_GNUC_UNUSED void **state)
 }
 
 /* The guest runs a real program, for the sake of its frames. */
-static void rules_are_forgotten_and_found_again(G_GNUC_UNUSED void **state)
+static void rules_are_forgotten_and_found_again(void **)
 {
     struct fake_linux *guest = the.domains[BAD].linux_guest;
-    struct fake_mount *top = fake_mount(guest, NULL, NULL);
+    struct fake_mount *top = fake_mount(guest, nullptr, nullptr);
     struct fake_dentry *entry = fake_entry(guest, fake_root(guest, top), "program");
     struct fake_process *process = fake_spawn(guest, top);
     const struct user_task task = {.pid = process->pid, .space = process->space};
-    g_autoptr(GMappedFile) file = g_mapped_file_new("/bin/bash", false, NULL);
+    g_autoptr(GMappedFile) file = g_mapped_file_new("/bin/bash", false, nullptr);
     g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
     const uint64_t size = g_bytes_get_size(bytes);
-    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, NULL);
-    struct programs *programs = programs_new(kernel, NULL, true);
+    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, nullptr);
+    struct programs *programs = programs_new(kernel, nullptr, true);
     const size_t heap_before = heap_bytes();
     struct user_code code;
     struct unwind_rule rule;
@@ -721,5 +720,5 @@ int main(void)
         cmocka_unit_test(only_equal_tables_are_shared),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -42,9 +42,9 @@ static struct program build(const char *options)
         g_strdup_printf("cc -shared -nostdlib -Wl,-Ttext-segment=0x200000 a.S -o a %s", options);
     struct program program;
 
-    assert_true(g_file_set_contents("a.S", source, -1, NULL));
+    assert_true(g_file_set_contents("a.S", source, -1, nullptr));
     program_output(command);
-    program.file = elf_file_open("a", NULL);
+    program.file = elf_file_open("a", nullptr);
     program.cfi = cfi_table_new(program.file);
     return program;
 }
@@ -96,7 +96,7 @@ static bool walks(struct cfi_table *cfi, const struct elf_file *file)
            chain.frames[2].ip == realigned && chain.frames[3].ip == outermost;
 }
 
-static void every_kind_of_table_gives_the_same_walk(G_GNUC_UNUSED void **state)
+static void every_kind_of_table_gives_the_same_walk(void **)
 {
     static const char *const builds[] = {
         "",     "-Wl,--no-eh-frame-hdr",      "-DDEBUG_FRAME",      "-DDEBUG_FRAME -gz",
@@ -118,7 +118,7 @@ static void every_kind_of_table_gives_the_same_walk(G_GNUC_UNUSED void **state)
     }
 }
 
-static void a_plt_entry_pushes_halfway(G_GNUC_UNUSED void **state)
+static void a_plt_entry_pushes_halfway(void **)
 {
     for (int32_t word = 4; word <= 8; word += 4) {
         const struct program program = build(word == 4 ? "-m32" : "");
@@ -136,21 +136,21 @@ static void a_plt_entry_pushes_halfway(G_GNUC_UNUSED void **state)
 
 static bool copy_walks(const struct elf_file *original, const char *bytes, size_t size)
 {
-    g_autoptr(ElfFile) copy = elf_file_from_memory("copy", bytes, size, NULL);
-    struct cfi_table *cfi = copy ? cfi_table_new(copy) : NULL;
+    g_autoptr(ElfFile) copy = elf_file_from_memory("copy", bytes, size, nullptr);
+    struct cfi_table *cfi = copy ? cfi_table_new(copy) : nullptr;
     const bool whole = cfi && walks(cfi, original);
 
     cfi_table_free(cfi);
     return whole;
 }
 
-static void section_headers_are_not_needed(G_GNUC_UNUSED void **state)
+static void section_headers_are_not_needed(void **)
 {
     const struct program program = build("");
-    g_autofree char *bytes = NULL;
+    g_autofree char *bytes = nullptr;
     size_t size;
 
-    assert_true(g_file_get_contents("a", &bytes, &size, NULL));
+    assert_true(g_file_get_contents("a", &bytes, &size, nullptr));
 
     Elf64_Ehdr *header = (Elf64_Ehdr *)bytes;
 
@@ -162,21 +162,21 @@ static void section_headers_are_not_needed(G_GNUC_UNUSED void **state)
     release(program);
 }
 
-static void an_entry_with_a_missing_page_gives_no_rule(G_GNUC_UNUSED void **state)
+static void an_entry_with_a_missing_page_gives_no_rule(void **)
 {
     const struct program program = build("");
     const uint64_t deep = offset_of(program.file, "deep");
-    g_autofree char *bytes = NULL;
+    g_autofree char *bytes = nullptr;
     size_t size;
     size_t refused = 0;
 
-    assert_true(g_file_get_contents("a", &bytes, &size, NULL));
+    assert_true(g_file_get_contents("a", &bytes, &size, nullptr));
     for (size_t page = PAGE_BYTES; page < size; page += PAGE_BYTES) {
         g_autofree char *damaged = g_memdup2(bytes, size);
 
         memset(damaged + page, 0, MIN(size - page, PAGE_BYTES));
 
-        g_autoptr(ElfFile) copy = elf_file_from_memory("copy", damaged, size, NULL);
+        g_autoptr(ElfFile) copy = elf_file_from_memory("copy", damaged, size, nullptr);
         struct cfi_table *cfi = cfi_table_new(copy);
         struct unwind_rule rule;
 
@@ -191,18 +191,18 @@ static void an_entry_with_a_missing_page_gives_no_rule(G_GNUC_UNUSED void **stat
 }
 
 /* Mostly for the sanitizers. */
-static void damage_is_survived(G_GNUC_UNUSED void **state)
+static void damage_is_survived(void **)
 {
     static const char *const builds[] = {"-DSMALL -Wl,-z,noseparate-code",
                                          "-DSMALL -Wl,-z,noseparate-code -m32 -DDEBUG_FRAME"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(builds); i++) {
         const struct program program = build(builds[i]);
-        g_autofree char *bytes = NULL;
+        g_autofree char *bytes = nullptr;
         size_t size;
         size_t cut = 0;
 
-        assert_true(g_file_get_contents("a", &bytes, &size, NULL));
+        assert_true(g_file_get_contents("a", &bytes, &size, nullptr));
         for (size_t at = 0; at < size; at++) {
             g_autofree char *damaged = g_memdup2(bytes, size);
 
@@ -226,5 +226,5 @@ int main(void)
         scratch_test(damage_is_survived),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

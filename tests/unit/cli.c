@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void help_and_version_succeed(G_GNUC_UNUSED void **state)
+static void help_and_version_succeed(void **)
 {
     assert_string_equal(program_output("domprof --version"), "domprof 0.3.0\n");
     assert_contains(program_output("domprof --help"), "\n  report ");
@@ -11,7 +11,7 @@ static void help_and_version_succeed(G_GNUC_UNUSED void **state)
     assert_contains(program_output("domprof script -h"), "Usage: domprof script");
 }
 
-static void misuse_exits_with_2(G_GNUC_UNUSED void **state)
+static void misuse_exits_with_2(void **)
 {
     const struct outcome *bare = program_run("domprof");
 
@@ -25,7 +25,7 @@ static void misuse_exits_with_2(G_GNUC_UNUSED void **state)
     program_refuses("domprof report --limit -1", 2, "--limit");
 }
 
-static void each_wrong_file_has_its_message(G_GNUC_UNUSED void **state)
+static void each_wrong_file_has_its_message(void **)
 {
     program_output("touch empty; mkfifo pipe; echo hello >text; echo PERFILE2hhhhhhhh >perf.data");
     program_refuses("domprof report -i none", 1, "cannot open none: No such file");
@@ -37,7 +37,7 @@ static void each_wrong_file_has_its_message(G_GNUC_UNUSED void **state)
     program_refuses("head -c 30 domprof.data >stub; domprof report -i stub", 1, "holds nothing");
 }
 
-static void cut_file_warns_once_and_succeeds(G_GNUC_UNUSED void **state)
+static void cut_file_warns_once_and_succeeds(void **)
 {
     const struct outcome *outcome = program_run("truncate -s -30 domprof.data; domprof report");
 
@@ -49,7 +49,7 @@ static void cut_file_warns_once_and_succeeds(G_GNUC_UNUSED void **state)
     assert_contains(program_run("domprof report -e ibs_fetch")->out, "2 missing from the file");
 }
 
-static void damaged_file_prints_the_rest_and_fails(G_GNUC_UNUSED void **state)
+static void damaged_file_prints_the_rest_and_fails(void **)
 {
     const struct outcome *outcome = program_run("echo more >>domprof.data; domprof report");
 
@@ -59,14 +59,14 @@ static void damaged_file_prints_the_rest_and_fails(G_GNUC_UNUSED void **state)
     assert_int_equal(count_lines(outcome->err), 1);
 }
 
-static void full_disk_fails(G_GNUC_UNUSED void **state)
+static void full_disk_fails(void **)
 {
     program_refuses("domprof report >/dev/full", 1, "No space left");
     program_refuses("domprof script >/dev/full", 1, "No space left");
     program_refuses("domprof --version >/dev/full", 1, "No space left");
 }
 
-static void agent_is_found_beside_the_program_or_in_libexec(G_GNUC_UNUSED void **state)
+static void agent_is_found_beside_the_program_or_in_libexec(void **)
 {
     program_output("mkdir -p bin libexec/domprof; cp \"$DOMPROF\" bin/domprof");
     program_refuses("bin/domprof record", 1, "needs the program domprof-agent");
@@ -77,7 +77,7 @@ static void agent_is_found_beside_the_program_or_in_libexec(G_GNUC_UNUSED void *
                      1);
 }
 
-static void reading_needs_no_xen_library(G_GNUC_UNUSED void **state)
+static void reading_needs_no_xen_library(void **)
 {
     const char *libraries = program_output("ldd \"$DOMPROF\"");
 
@@ -98,5 +98,5 @@ int main(void)
         scratch_test(reading_needs_no_xen_library),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

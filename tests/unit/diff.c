@@ -53,7 +53,7 @@ static void define(struct maker *maker)
     const uint64_t base = (uint64_t)run->seed << 24;
     struct writer *writer = maker->writer;
     const uint32_t image = writer_add_image(
-        writer, &(struct image){run->program ? run->program : "/usr/bin/app", NULL});
+        writer, &(struct image){run->program ? run->program : "/usr/bin/app", nullptr});
 
     for (uint32_t i = 0; i <= EXTRA + 1; i++) {
         g_autofree char *name = i > EXTRA ? g_strdup("main") : g_strdup_printf("f%u", i);
@@ -70,7 +70,7 @@ static void define(struct maker *maker)
         const struct domain domain = {guest ? "=1+1\033[2J" : "web", {(uint8_t)id}, id};
         const struct context context = {
             writer_add_domain(writer, &domain), 0,
-            writer_add_task(writer, &(struct task){.pid = id, .tid = id, .comm = "app"}), NULL};
+            writer_add_task(writer, &(struct task){.pid = id, .tid = id, .comm = "app"}), nullptr};
 
         writer_add_context(writer, &context);
     }
@@ -123,7 +123,7 @@ static void write_run(const char *path, struct run run)
     struct maker maker = {.run = &run, .writer = example_create(path), .random = random};
     const uint32_t ticks = run.ticks ? run.ticks : 15000;
     uint32_t guests[4] = {0, 1, 0, 1};
-    uint32_t functions[4] = {0};
+    uint32_t functions[4] = {};
 
     define(&maker);
     for (uint64_t tick = 0; tick < ticks; tick++) {
@@ -140,7 +140,7 @@ static void write_run(const char *path, struct run run)
                                                .caller_id = maker.main_frame});
         }
     }
-    assert_true(writer_finish(maker.writer, &(struct progress){0}, NULL));
+    assert_true(writer_finish(maker.writer, &(struct progress){}, nullptr));
     writer_free(maker.writer);
 }
 
@@ -148,7 +148,7 @@ static void write_run(const char *path, struct run run)
 static struct json_object *diff(const char *arguments)
 {
     static struct json_object *last;
-    g_autofree char *command = g_strconcat("domprof diff --format json ", arguments, NULL);
+    g_autofree char *command = g_strconcat("domprof diff --format json ", arguments, nullptr);
 
     json_object_put(last);
     last = parse_json(program_output(command));
@@ -171,14 +171,14 @@ static bool leads_with(struct json_object *page, const char *sym, const char *st
     g_autofree char *wanted = g_strdup_printf("\"%s\" \"%s\" true", sym, status);
     struct json_object *row = row_at(page, 0);
     g_autofree char *found = g_strjoin(" ", member_json(row, "sym"), member_json(row, "status"),
-                                       member_json(row, "significant"), NULL);
+                                       member_json(row, "significant"), nullptr);
 
     return g_str_equal(wanted, found);
 }
 
 static void assert_mostly_quiet(struct run old, struct run new, const char *const *arguments)
 {
-    unsigned alarms[4] = {0};
+    unsigned alarms[4] = {};
 
     for (uint32_t i = 0; i < TRIES; i++) {
         old.seed = 2 * i + 1;
@@ -196,33 +196,33 @@ static void assert_mostly_quiet(struct run old, struct run new, const char *cons
         assert_in_range(alarms[n], 0, 1);
 }
 
-static void one_workload_twice_shows_no_change(G_GNUC_UNUSED void **state)
+static void one_workload_twice_shows_no_change(void **)
 {
     assert_mostly_quiet((struct run){.ticks = 5000}, (struct run){.ticks = 5000},
                         (const char *[]){"old new", "old new -s domain", "old new --children",
-                                         "old new --measure total", NULL});
+                                         "old new --measure total", nullptr});
 }
 
-static void nor_does_a_shorter_or_throttled_recording(G_GNUC_UNUSED void **state)
+static void nor_does_a_shorter_or_throttled_recording(void **)
 {
-    const char *const arguments[] = {"old new", "new old --measure rate", NULL};
+    const char *const arguments[] = {"old new", "new old --measure rate", nullptr};
 
     assert_mostly_quiet((struct run){.ticks = 8000}, (struct run){.ticks = 300}, arguments);
     assert_mostly_quiet((struct run){.ticks = 2000},
                         (struct run){.ticks = 2000, .is_throttled = true}, arguments);
 }
 
-static void nor_do_ibs_metrics(G_GNUC_UNUSED void **state)
+static void nor_do_ibs_metrics(void **)
 {
     const struct run run = {.ticks = 2000, .is_ibs = true};
 
     assert_mostly_quiet(run, run,
                         (const char *[]){"old new --ibs op", "old new --by lat_p50",
                                          "old new --by ld_l1_dc_miss_rate", "old new --by lat_mean",
-                                         NULL});
+                                         nullptr});
 }
 
-static void a_function_made_a_fifth_slower_comes_first(G_GNUC_UNUSED void **state)
+static void a_function_made_a_fifth_slower_comes_first(void **)
 {
     for (uint32_t i = 0; i < TRIES; i++) {
         write_run("old", (struct run){.seed = 2 * i + 1});
@@ -234,7 +234,7 @@ static void a_function_made_a_fifth_slower_comes_first(G_GNUC_UNUSED void **stat
     assert_true(leads_with(diff("new old -s sym"), "f0", "down"));
 }
 
-static void values_are_those_of_report(G_GNUC_UNUSED void **state)
+static void values_are_those_of_report(void **)
 {
     write_run("old", (struct run){.seed = 1, .ticks = 2000, .is_throttled = true});
     write_run("new", (struct run){.seed = 2, .ticks = 4000, .idle_share = 0.2});
@@ -256,7 +256,7 @@ static void values_are_those_of_report(G_GNUC_UNUSED void **state)
     assert_int_equal(number(row, "new_samples"), 12000);
 }
 
-static void rows_match_across_boots_and_folders(G_GNUC_UNUSED void **state)
+static void rows_match_across_boots_and_folders(void **)
 {
     write_run("old", (struct run){.seed = 1, .program = "/builds/1/app"});
     write_run("new", (struct run){.seed = 2, .program = "/builds/2/app", .extra_weight = 0.3});
@@ -277,7 +277,7 @@ static void rows_match_across_boots_and_folders(G_GNUC_UNUSED void **state)
     assert_int_equal(number(page, "below_threshold"), FUNCTIONS);
 }
 
-static void ibs_metrics_show_their_change(G_GNUC_UNUSED void **state)
+static void ibs_metrics_show_their_change(void **)
 {
     struct run run = {.seed = 1, .ticks = 5000, .is_ibs = true};
 
@@ -303,14 +303,14 @@ static void ibs_metrics_show_their_change(G_GNUC_UNUSED void **state)
 
 static void assert_gate(const char *arguments, int status, const char *message)
 {
-    g_autofree char *command = g_strconcat("domprof diff -s mode,sym ", arguments, NULL);
+    g_autofree char *command = g_strconcat("domprof diff -s mode,sym ", arguments, nullptr);
     const struct outcome *outcome = program_run(command);
 
     assert_contains(outcome->err, message);
     assert_int_equal(outcome->status, status);
 }
 
-static void the_gate_opens_only_on_evidence(G_GNUC_UNUSED void **state)
+static void the_gate_opens_only_on_evidence(void **)
 {
     write_run("old", (struct run){.seed = 1});
     write_run("same", (struct run){.seed = 2});
@@ -340,7 +340,7 @@ static void the_gate_opens_only_on_evidence(G_GNUC_UNUSED void **state)
 }
 
 /* From the tables of Student's t with 30 degrees of freedom, at 0.995 and 0.9995. */
-static void intervals_widen_with_the_rows(G_GNUC_UNUSED void **state)
+static void intervals_widen_with_the_rows(void **)
 {
     assert_float_equal(statistics_critical_value(1), 2.750, 1e-3);
     assert_float_equal(statistics_critical_value(10), 3.646, 1e-3);
@@ -360,5 +360,5 @@ int main(void)
         cmocka_unit_test(intervals_widen_with_the_rows),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -19,13 +19,13 @@ static struct elf_file *build_library(void)
         "cc -shared -nostdlib -fPIC -Wl,--build-id=0xabcdef01,-z,noseparate-code -o full a.c &&"
         "strip -o stripped full && mkdir -p root/usr/lib/debug/.build-id/ab &&"
         "objcopy --only-keep-debug full root/usr/lib/debug/.build-id/ab/cdef01.debug");
-    return elf_file_open("full", NULL);
+    return elf_file_open("full", nullptr);
 }
 
 /* The names in the first page, in order. Frees `symtab`. */
 static void assert_names(struct symtab *symtab, const char *expected)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
 
     for (uint64_t offset = 0; offset < PAGE_BYTES; offset++) {
         uint64_t start;
@@ -38,14 +38,14 @@ static void assert_names(struct symtab *symtab, const char *expected)
     symtab_free(symtab);
 }
 
-static void the_best_table_is_used(G_GNUC_UNUSED void **state)
+static void the_best_table_is_used(void **)
 {
     g_autoptr(ElfFile) full = build_library();
-    g_autoptr(ElfFile) stripped = elf_file_open("stripped", NULL);
+    g_autoptr(ElfFile) stripped = elf_file_open("stripped", nullptr);
 
     assert_string_equal(stripped->build_id, "abcdef01");
-    assert_names(elf_search_symbols(full, NULL), "puts@plt hidden shown ");
-    assert_names(elf_search_symbols(stripped, NULL), "puts@plt shown ");
+    assert_names(elf_search_symbols(full, nullptr), "puts@plt hidden shown ");
+    assert_names(elf_search_symbols(stripped, nullptr), "puts@plt shown ");
     assert_names(elf_search_symbols(stripped, "root"), "puts@plt hidden shown ");
     program_output("cc -shared -nostdlib -fPIC -Wl,--build-id=0x12345678,-z,noseparate-code a.c "
                    "-o root/usr/lib/debug/.build-id/ab/cdef01.debug");
@@ -54,24 +54,24 @@ static void the_best_table_is_used(G_GNUC_UNUSED void **state)
 
 static bool read_bytes(const char *bytes, size_t size)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(ElfFile) file = elf_file_from_memory("bytes", bytes, size, &error);
     uint64_t offset;
 
     assert_true(!file != !error);
     if (!file)
         return false;
-    symtab_free(elf_symbols_read(file, NULL));
+    symtab_free(elf_symbols_read(file, nullptr));
     return elf_symbols_find(file, "hidden", &offset);
 }
 
-static void damage_at_any_byte_is_survived(G_GNUC_UNUSED void **state)
+static void damage_at_any_byte_is_survived(void **)
 {
-    g_autofree char *bytes = NULL;
+    g_autofree char *bytes = nullptr;
     size_t size;
 
     elf_file_free(build_library());
-    assert_true(g_file_get_contents("full", &bytes, &size, NULL));
+    assert_true(g_file_get_contents("full", &bytes, &size, nullptr));
     assert_true(read_bytes(bytes, size));
     for (size_t at = 0; at < size; at++) {
         const char original = bytes[at];
@@ -85,17 +85,17 @@ static void damage_at_any_byte_is_survived(G_GNUC_UNUSED void **state)
     }
 }
 
-static void a_missing_page_gives_no_wrong_name(G_GNUC_UNUSED void **state)
+static void a_missing_page_gives_no_wrong_name(void **)
 {
-    g_autofree char *bytes = NULL;
+    g_autofree char *bytes = nullptr;
     size_t size;
 
     program_output("for i in $(seq 400); do echo \"void function_with_a_long_name_$i(void) {}\"; "
                    "done | cc -xc -shared -nostdlib -o many -");
-    assert_true(g_file_get_contents("many", &bytes, &size, NULL));
+    assert_true(g_file_get_contents("many", &bytes, &size, nullptr));
 
-    g_autoptr(ElfFile) whole = elf_file_from_memory("whole", bytes, size, NULL);
-    struct symtab *truth = elf_symbols_read(whole, NULL);
+    g_autoptr(ElfFile) whole = elf_file_from_memory("whole", bytes, size, nullptr);
+    struct symtab *truth = elf_symbols_read(whole, nullptr);
     size_t named = 0;
 
     for (size_t page = PAGE_BYTES; page + PAGE_BYTES <= size; page += PAGE_BYTES) {
@@ -103,15 +103,15 @@ static void a_missing_page_gives_no_wrong_name(G_GNUC_UNUSED void **state)
 
         memset(holed + page, 0, PAGE_BYTES);
 
-        g_autoptr(ElfFile) file = elf_file_from_memory("holed", holed, size, NULL);
-        struct symtab *symtab = elf_symbols_read(file, NULL);
+        g_autoptr(ElfFile) file = elf_file_from_memory("holed", holed, size, nullptr);
+        struct symtab *symtab = elf_symbols_read(file, nullptr);
 
         for (uint64_t offset = 0, start; offset < size; offset++) {
             const char *name = symtab_find(symtab, offset, &start);
 
             if (name)
                 assert_int_equal(g_strcmp0(name, symtab_find(truth, offset, &start)), 0);
-            named += name != NULL;
+            named += name != nullptr;
         }
         symtab_free(symtab);
     }
@@ -119,18 +119,18 @@ static void a_missing_page_gives_no_wrong_name(G_GNUC_UNUSED void **state)
     symtab_free(truth);
 }
 
-static void a_limit_leaves_names_out_and_changes_none(G_GNUC_UNUSED void **state)
+static void a_limit_leaves_names_out_and_changes_none(void **)
 {
     /* Labels have no size, so each reaches to the next that is known. */
     program_output("for i in $(seq 1000); do echo \"label_$i: ret\"; done |"
                    "cc -xassembler -shared -nostdlib -o labels -");
 
-    g_autoptr(ElfFile) file = elf_file_open("labels", NULL);
-    struct symtab *truth = elf_symbols_read(file, NULL);
+    g_autoptr(ElfFile) file = elf_file_open("labels", nullptr);
+    struct symtab *truth = elf_symbols_read(file, nullptr);
     size_t named = 0;
 
     for (uint64_t limit = 0; limit < UINT64_C(64) << 10; limit += 1000) {
-        struct symtab *symtab = elf_symbols_read_within(file, &(struct elf_table_place){0}, limit);
+        struct symtab *symtab = elf_symbols_read_within(file, &(struct elf_table_place){}, limit);
 
         assert_in_range(symtab_bytes(symtab), 1, 2 * (limit + PAGE_BYTES));
         named = 0;
@@ -139,7 +139,7 @@ static void a_limit_leaves_names_out_and_changes_none(G_GNUC_UNUSED void **state
 
             if (name)
                 assert_string_equal(name, symtab_find(truth, offset, &start));
-            named += name != NULL;
+            named += name != nullptr;
         }
         symtab_free(symtab);
     }
@@ -147,7 +147,7 @@ static void a_limit_leaves_names_out_and_changes_none(G_GNUC_UNUSED void **state
     symtab_free(truth);
 }
 
-static void names_are_demangled(G_GNUC_UNUSED void **state)
+static void names_are_demangled(void **)
 {
     static const char *const cases[][2] = {
         {"main", "main"},
@@ -176,9 +176,9 @@ static void assert_stays_mangled(const char *mangled)
 
 /* The first spells gigabytes. The others spell nothing for minutes: a pack, and Rust's lifetimes.
  */
-static void endless_names_stay_mangled(G_GNUC_UNUSED void **state)
+static void endless_names_stay_mangled(void **)
 {
-    for (const char *const *start = (const char *const[]){"_Z1fI1pIiiE", "_Z1fIDp1tI1a", NULL};
+    for (const char *const *start = (const char *const[]){"_Z1fI1pIiiE", "_Z1fIDp1tI1a", nullptr};
          *start; start++) {
         g_autoptr(GString) doubling = g_string_new(*start);
 
@@ -200,5 +200,5 @@ int main(void)
         cmocka_unit_test(endless_names_stay_mangled),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -14,18 +14,18 @@ static bool parse(struct events *events, const char *list, const char *period, G
 {
     g_autofree char *use = g_strdup(list);
 
-    *events = (struct events){0};
-    return events_parse(events, (char *[]){use, NULL}, NULL, period, error);
+    *events = (struct events){};
+    return events_parse(events, (char *[]){use, nullptr}, nullptr, period, error);
 }
 
-static void lists_and_options_are_understood(void **state G_GNUC_UNUSED)
+static void lists_and_options_are_understood(void **)
 {
     struct events events;
 
     assert_true(parse(&events,
                       "IBS_OP/cnt_ctl=1, ldlat=256/,ibs_fetch/freq=50,rand_en=0/, r1000001C2,"
                       "cycles//,cpu-clock",
-                      "100001", NULL));
+                      "100001", nullptr));
     assert_int_equal(events.count, 5);
     assert_int_equal(events.configs[0].period, 100000);
     assert_string_equal(events.described[0].name, "ibs_op");
@@ -45,7 +45,7 @@ static void assert_says(const GError *error, enum error_code code, const char *p
         fail_msg("'%s' is not in: %s", phrase, error->message);
 }
 
-static void mistakes_are_explained(void **state G_GNUC_UNUSED)
+static void mistakes_are_explained(void **)
 {
     static const char *const cases[][2] = {
         {"", "is not an event"},
@@ -64,15 +64,15 @@ static void mistakes_are_explained(void **state G_GNUC_UNUSED)
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         struct events events;
 
-        assert_false(parse(&events, cases[i][0], NULL, &error));
+        assert_false(parse(&events, cases[i][0], nullptr, &error));
         assert_says(error, ERROR_USAGE, cases[i][1]);
     }
 }
 
-static void a_processor_says_what_to_use_instead(void **state G_GNUC_UNUSED)
+static void a_processor_says_what_to_use_instead(void **)
 {
     static const struct {
         struct processor processor;
@@ -88,10 +88,10 @@ static void a_processor_says_what_to_use_instead(void **state G_GNUC_UNUSED)
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         struct events events;
 
-        assert_true(parse(&events, cases[i].list, NULL, NULL));
+        assert_true(parse(&events, cases[i].list, nullptr, nullptr));
         assert_false(events_check(&events, &cases[i].processor, &error));
         assert_says(error, ERROR_FAILED, cases[i].phrase);
     }
@@ -105,5 +105,5 @@ int main(void)
         cmocka_unit_test(a_processor_says_what_to_use_instead),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -9,12 +9,12 @@
 
 static void parse_record(const char *command_line)
 {
-    g_auto(GStrv) words = NULL;
-    struct record_options options = {0};
+    g_auto(GStrv) words = nullptr;
+    struct record_options options = {};
     int count;
 
-    assert_true(g_shell_parse_argv(command_line, &count, &words, NULL));
-    assert_true(record_options_parse(&options, count - 1, (const char **)words + 1, NULL));
+    assert_true(g_shell_parse_argv(command_line, &count, &words, nullptr));
+    assert_true(record_options_parse(&options, count - 1, (const char **)words + 1, nullptr));
     record_options_clear(&options);
 }
 
@@ -22,7 +22,7 @@ static void parse_record(const char *command_line)
 static void parse_up_to_help(const char *command_line)
 {
     g_auto(GStrv) parts = g_strsplit(command_line, " -- ", 2);
-    g_autofree char *command = g_strconcat(parts[0], " --help", NULL);
+    g_autofree char *command = g_strconcat(parts[0], " --help", nullptr);
 
     assert_contains(program_output(command), command_line);
 }
@@ -35,7 +35,7 @@ static void run(const char *command_line)
         fail_msg("%s: %s", command_line, outcome->err);
 }
 
-static void each_example_works(G_GNUC_UNUSED void **state)
+static void each_example_works(void **)
 {
     program_output("cp domprof.data domprof.data.old");
     for (const struct topic *topic = all_topics; topic < all_topics + topic_count; topic++) {
@@ -53,5 +53,5 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {scratch_test(each_example_works)};
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

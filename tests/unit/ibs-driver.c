@@ -102,7 +102,7 @@ static enum poll fire(union domprof_any_sample *record)
 
     /* Whatever became of the sample, the unit runs again. */
     assert_false(source.ops->is_stalled(&source));
-    assert_int_equal(source.ops->poll(&source, &(union domprof_any_sample){0}), POLL_NOTHING);
+    assert_int_equal(source.ops->poll(&source, &(union domprof_any_sample){}), POLL_NOTHING);
     return result;
 }
 
@@ -121,7 +121,7 @@ static struct domprof_event with(struct domprof_event event, uint32_t flags, uin
     return event;
 }
 
-static void periods_and_filters_are_encoded(void **state G_GNUC_UNUSED)
+static void periods_and_filters_are_encoded(void **)
 {
     start(zen4, (struct domprof_event){.source = DOMPROF_SOURCE_IBS_OP, .period = 0x7654320});
     assert_wrote("3=7625432 ");
@@ -137,7 +137,7 @@ static void periods_and_filters_are_encoded(void **state G_GNUC_UNUSED)
     assert_wrote("f=1 0=0 f=0 ");
 }
 
-static void what_the_processor_lacks_is_refused(void **state G_GNUC_UNUSED)
+static void what_the_processor_lacks_is_refused(void **)
 {
     assert_int_equal(prepare(no_fetch, fetch), -EOPNOTSUPP);
     assert_int_equal(prepare(milan, with(op, DOMPROF_EVENT_L3_MISS_ONLY, 0)), -EOPNOTSUPP);
@@ -149,7 +149,7 @@ static void what_the_processor_lacks_is_refused(void **state G_GNUC_UNUSED)
     assert_int_equal(ibs_op_ops.most_period(&op), 0xffff0);
 }
 
-static void optional_registers_are_read_only_where_they_exist(void **state G_GNUC_UNUSED)
+static void optional_registers_are_read_only_where_they_exist(void **)
 {
     union domprof_any_sample record;
 
@@ -166,7 +166,7 @@ static void optional_registers_are_read_only_where_they_exist(void **state G_GNU
     assert_int_equal(record.header.value, DOMPROF_OP_AT_FRAME);
 }
 
-static void errata_are_worked_around(void **state G_GNUC_UNUSED)
+static void errata_are_worked_around(void **)
 {
     union domprof_any_sample record;
 
@@ -189,7 +189,7 @@ static void errata_are_worked_around(void **state G_GNUC_UNUSED)
     assert_int_equal(fire(&record), POLL_SAMPLE);
 }
 
-static void latency_filters_are_checked_again(void **state G_GNUC_UNUSED)
+static void latency_filters_are_checked_again(void **)
 {
     static const uint64_t fast_miss = 0x8000000081, slow_store = 0x8100000082,
                           slow_hit = 0x8100000001, slow_miss = 0x8100000081,
@@ -221,5 +221,5 @@ int main(void)
         cmocka_unit_test(latency_filters_are_checked_again),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -72,10 +72,10 @@ static const char *class_of(struct ibs_sample sample, const struct ibs_scale *sc
 }
 
 #define assert_field(sample, field, value) assert_int_equal(field_of(sample, field), value)
-#define assert_level(sample, name)         assert_string_equal(class_of(sample, &ibs_memory_levels), name)
-#define assert_page(sample, name)          assert_string_equal(class_of(sample, &ibs_page_sizes), name)
+#define assert_level(sample, name) assert_string_equal(class_of(sample, &ibs_memory_levels), name)
+#define assert_page(sample, name)  assert_string_equal(class_of(sample, &ibs_page_sizes), name)
 
-static void each_family_has_its_own_fields(G_GNUC_UNUSED void **state)
+static void each_family_has_its_own_fields(void **)
 {
     /* A letter for each processor, in the order of enum cpu. */
     static const struct {
@@ -105,7 +105,7 @@ static void each_family_has_its_own_fields(G_GNUC_UNUSED void **state)
     }
 }
 
-static void split_fields_come_whole(G_GNUC_UNUSED void **state)
+static void split_fields_come_whole(void **)
 {
     assert_field(op(ZEN2, 0, 0, 0), OP_MAX_CNT, 0x7fffff0);
     assert_field(op(K10, 0, 0, 0), OP_MAX_CNT, 0xffff0);
@@ -115,7 +115,7 @@ static void split_fields_come_whole(G_GNUC_UNUSED void **state)
     assert_field(op(ZEN2, 0, 0x44, FAR_LOAD), OP_DATA_SRC, 4);
 }
 
-static void op_fields_need_their_flags(G_GNUC_UNUSED void **state)
+static void op_fields_need_their_flags(void **)
 {
     assert_field(op(ZEN2, BIT(36), 0, 0), OP_BRN_MISP, INVALID);
     assert_field(op(ZEN2, 0, 0, 0), OP_BR_TARGET, INVALID);
@@ -140,7 +140,7 @@ static void op_fields_need_their_flags(G_GNUC_UNUSED void **state)
     assert_field(op(ZEN5, 0, 0, LOAD | LINEAR), OP_DC_L1_TLB_MISS, INVALID);
 }
 
-static void fetch_fields_need_their_flags(G_GNUC_UNUSED void **state)
+static void fetch_fields_need_their_flags(void **)
 {
     assert_field(fetch(ZEN2, 0, 1), FETCH_PHYS_AD, INVALID);
     assert_field(fetch(ZEN2, 0, 1), FETCH_L1_TLB_PG_SZ, INVALID);
@@ -155,7 +155,7 @@ static void fetch_fields_need_their_flags(G_GNUC_UNUSED void **state)
     assert_field(fetch(ZEN6, FETCH_PA, 1), FETCH_LAT, 0);
 }
 
-static void errata_void_fields(G_GNUC_UNUSED void **state)
+static void errata_void_fields(void **)
 {
     /* 484, 717 and 718 */
     assert_field(op(BOBCAT, 0, 3, FAR_LOAD | BIT(13)), OP_DATA_SRC, INVALID);
@@ -178,7 +178,7 @@ static void errata_void_fields(G_GNUC_UNUSED void **state)
     assert_page(fetch(VERMEER, FETCH_PA | BIT(53), 1), "2M");
 }
 
-static void levels_and_page_sizes_follow_the_processor(G_GNUC_UNUSED void **state)
+static void levels_and_page_sizes_follow_the_processor(void **)
 {
     assert_level(op(ZEN2, 0, 3, STORE), "L1");
     assert_level(op(ZEN2, 0, 3, STORE | DC_MISS), "L2");
@@ -201,7 +201,7 @@ static void levels_and_page_sizes_follow_the_processor(G_GNUC_UNUSED void **stat
 }
 
 /* Reports decode each signature once, so it must hold every bit that facts depend on. */
-static void signatures_settle_facts(G_GNUC_UNUSED void **state)
+static void signatures_settle_facts(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
@@ -228,7 +228,7 @@ static void signatures_settle_facts(G_GNUC_UNUSED void **state)
     }
 }
 
-static void possible_facts_leave_none_out(G_GNUC_UNUSED void **state)
+static void possible_facts_leave_none_out(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
 
@@ -259,5 +259,5 @@ int main(void)
         cmocka_unit_test(possible_facts_leave_none_out),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

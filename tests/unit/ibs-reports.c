@@ -77,11 +77,11 @@ static void define(struct writer *writer)
     writer_add_domain(writer, &(struct domain){"web", {1}, 1});
     writer_add_domain(writer, &(struct domain){"db", {2}, 2});
     for (uint32_t id = WEB_1; id <= DB; id++) {
-        writer_add_task(
-            writer, &(struct task){10, 10 + id % 2, 0, id == DB ? "postgres" : "nginx", NULL, 0});
-        writer_add_context(writer, &(struct context){id == DB ? 2 : 1, id % 2, id, NULL});
+        writer_add_task(writer, &(struct task){10, 10 + id % 2, 0, id == DB ? "postgres" : "nginx",
+                                               nullptr, 0});
+        writer_add_context(writer, &(struct context){id == DB ? 2 : 1, id % 2, id, nullptr});
     }
-    writer_add_image(writer, &(struct image){"/bin/program", NULL});
+    writer_add_image(writer, &(struct image){"/bin/program", nullptr});
     for (uint64_t id = CHASE; id <= THRASH; id++) {
         writer_add_symbol(writer, &(struct symbol){symbols[id - 1], id * 0x100});
         writer_add_location(
@@ -124,20 +124,20 @@ static void write_recording(uint32_t model, uint32_t caps, uint64_t physical_mas
     static const struct event events[] = {
         {"ibs_op", EVENT_IBS_OP, PERIOD, "l3missonly=0"},
         {"ibs_fetch", EVENT_IBS_FETCH, PERIOD, "fetchlat=256"},
-        {"cycles", EVENT_COUNTER, PERIOD, NULL},
-        {"instructions", EVENT_COUNTER, PERIOD, NULL},
+        {"cycles", EVENT_COUNTER, PERIOD, nullptr},
+        {"instructions", EVENT_COUNTER, PERIOD, nullptr},
     };
     static const struct tally tally = {CYCLES, 2, 1, 0, 1, 12500, 500};
-    const struct host host = {"host", "4.17", {"AuthenticAMD", 0x19, model, 0, caps}, 3, NULL, 0, 0,
-                              2,      ranges};
+    const struct host host = {
+        "host", "4.17", {"AuthenticAMD", 0x19, model, 0, caps}, 3, nullptr, 0, 0, 2, ranges};
     struct maker maker = {
-        writer_create(RECORDING_DEFAULT_PATH, &host, events, G_N_ELEMENTS(events), NULL),
+        writer_create(RECORDING_DEFAULT_PATH, &host, events, G_N_ELEMENTS(events), nullptr),
         physical_mask};
 
     define(maker.writer);
     add_samples(&maker);
-    assert_true(
-        writer_finish(maker.writer, &(struct progress){.tally_count = 1, .tallies = &tally}, NULL));
+    assert_true(writer_finish(maker.writer, &(struct progress){.tally_count = 1, .tallies = &tally},
+                              nullptr));
     writer_free(maker.writer);
 }
 
@@ -149,14 +149,14 @@ static void write_zen4(void)
 /* `expected` is "POINTER=JSON ...", with pointers from `base` on. */
 static void assert_json(const char *command, const char *base, const char *expected)
 {
-    g_autofree char *full = g_strconcat("domprof ", command, " --format json", NULL);
+    g_autofree char *full = g_strconcat("domprof ", command, " --format json", nullptr);
     struct json_object *root = parse_json(program_output(full));
     g_auto(GStrv) pairs = g_strsplit(expected, " ", -1);
 
     for (char **pair = pairs; *pair; pair++) {
         g_auto(GStrv) sides = g_strsplit(*pair, "=", 2);
-        g_autofree char *pointer = g_strconcat(base, "/", sides[0], NULL);
-        struct json_object *value = NULL;
+        g_autofree char *pointer = g_strconcat(base, "/", sides[0], nullptr);
+        struct json_object *value = nullptr;
         const char *found = json_pointer_get(root, pointer, &value) ? "absent"
                             : value                                 ? json_object_get_string(value)
                                                                     : "null";
@@ -167,7 +167,7 @@ static void assert_json(const char *command, const char *base, const char *expec
     json_object_put(root);
 }
 
-static void slow_load_comes_first(G_GNUC_UNUSED void **state)
+static void slow_load_comes_first(void **)
 {
     write_zen4();
     assert_json("ibs op", "/rows/0",
@@ -182,7 +182,7 @@ static void slow_load_comes_first(G_GNUC_UNUSED void **state)
     assert_contains(program_output("domprof ibs op -s ip --limit 1"), "0x400108  chase+0x8\n");
 }
 
-static void metrics_are_chosen_and_ordered_by(G_GNUC_UNUSED void **state)
+static void metrics_are_chosen_and_ordered_by(void **)
 {
     write_zen4();
     assert_json("ibs op --by IBS_OP_Mispredicted_Branch", "/rows/0",
@@ -196,7 +196,7 @@ static void metrics_are_chosen_and_ordered_by(G_GNUC_UNUSED void **state)
     program_refuses("domprof mem -e cycles", 1, "not an IBS op event");
 }
 
-static void slow_fetch_comes_first(G_GNUC_UNUSED void **state)
+static void slow_fetch_comes_first(void **)
 {
     write_zen4();
     assert_json(
@@ -208,7 +208,7 @@ static void slow_fetch_comes_first(G_GNUC_UNUSED void **state)
     assert_json("ibs fetch", "/rows/0", "sym=thrash ic_miss=absent");
 }
 
-static void memory_keys_group_and_filter(G_GNUC_UNUSED void **state)
+static void memory_keys_group_and_filter(void **)
 {
     write_zen4();
     assert_json("mem", "",
@@ -225,7 +225,7 @@ static void memory_keys_group_and_filter(G_GNUC_UNUSED void **state)
     program_refuses("domprof mem --daddr main", 2, "addresses in hex");
 }
 
-static void contended_lines_are_told_apart(G_GNUC_UNUSED void **state)
+static void contended_lines_are_told_apart(void **)
 {
     write_zen4();
     assert_json("c2c", "/rows",
@@ -237,7 +237,7 @@ static void contended_lines_are_told_apart(G_GNUC_UNUSED void **state)
     assert_json("c2c --sym chase", "", "rows/0=absent");
 }
 
-static void linear_addresses_stand_in_within_a_process(G_GNUC_UNUSED void **state)
+static void linear_addresses_stand_in_within_a_process(void **)
 {
     write_recording(0x11, 0xbff, 0);
     assert_json("c2c", "/rows",
@@ -246,7 +246,7 @@ static void linear_addresses_stand_in_within_a_process(G_GNUC_UNUSED void **stat
     assert_json("mem", "/rows/0", "node=[unknown]");
 }
 
-static void counters_are_totalled(G_GNUC_UNUSED void **state)
+static void counters_are_totalled(void **)
 {
     write_zen4();
     assert_json("report", "/counters",
@@ -261,7 +261,7 @@ static void counters_are_totalled(G_GNUC_UNUSED void **state)
     assert_json("ibs op", "", "filtered=false");
 }
 
-static void default_text_fits_100_columns(G_GNUC_UNUSED void **state)
+static void default_text_fits_100_columns(void **)
 {
     write_zen4();
     assert_string_equal(program_output("for report in 'ibs op' 'ibs fetch' mem c2c; do domprof "
@@ -269,7 +269,7 @@ static void default_text_fits_100_columns(G_GNUC_UNUSED void **state)
                         "");
 }
 
-static void script_has_only_valid_fields(G_GNUC_UNUSED void **state)
+static void script_has_only_valid_fields(void **)
 {
     write_zen4();
     assert_contains(program_output("domprof script --format json --sym waiter -e ibs_op"),
@@ -278,24 +278,24 @@ static void script_has_only_valid_fields(G_GNUC_UNUSED void **state)
                     "\tibs: mem=peer-cache tlb=L1 page=4K node=0 DataSrc=2 LdOp DcMiss ");
 }
 
-static void missing_event_says_how_to_record_it(G_GNUC_UNUSED void **state)
+static void missing_event_says_how_to_record_it(void **)
 {
     g_autoptr(RecordingWriter) writer = writer_create("timer.data", &(struct host){.cpu_count = 1},
-                                                      &(struct event){.name = "timer"}, 1, NULL);
+                                                      &(struct event){.name = "timer"}, 1, nullptr);
 
-    assert_true(writer_finish(writer, &(struct progress){0}, NULL));
+    assert_true(writer_finish(writer, &(struct progress){}, nullptr));
     program_refuses("domprof c2c -i timer.data", 1, "domprof record -e ibs_op");
     program_refuses("domprof ibs fetch -i timer.data", 1, "domprof record -e ibs_fetch");
 }
 
-static void first_rows_can_be_had_from_c(G_GNUC_UNUSED void **state)
+static void first_rows_can_be_had_from_c(void **)
 {
     write_zen4();
 
-    g_autoptr(Recording) recording = recording_open(RECORDING_DEFAULT_PATH, false, NULL);
+    g_autoptr(Recording) recording = recording_open(RECORDING_DEFAULT_PATH, false, nullptr);
     const struct view_request request = {VIEW_IBS_OP, OP, .by = "br_misp", .format = OUTPUT_JSON};
-    g_autoptr(View) view = view_build(recording, &request, NULL);
-    g_autoptr(Contention) contention = contention_build(recording, OP, NULL, NULL);
+    g_autoptr(View) view = view_build(recording, &request, nullptr);
+    g_autoptr(Contention) contention = contention_build(recording, OP, nullptr, nullptr);
 
     assert_int_equal(table_value(view->table, view->table->order[0], KEY_IP).number, 0x400308);
     assert_int_equal(view_metric(view, view->table->order[0], "br_misp"), 30);
@@ -318,5 +318,5 @@ int main(void)
         scratch_test(first_rows_can_be_had_from_c),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

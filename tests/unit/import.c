@@ -33,17 +33,17 @@ static void put_cycles(GString *records, uint64_t time_ns, uint32_t pid, uint64_
 
 static GString *example_records(void)
 {
-    GString *records = g_string_new(NULL);
+    GString *records = g_string_new(nullptr);
 
     fake_perf_mmap(records, 0, UINT32_MAX, KERNEL, 0x1000, KERNEL, "[kernel.kallsyms]_text",
                    BUILD_ID);
-    fake_perf_mmap(records, 0, UINT32_MAX, MODULE, 0x1000, 0, "/lib/snd-pcm.ko.xz", NULL);
+    fake_perf_mmap(records, 0, UINT32_MAX, MODULE, 0x1000, 0, "/lib/snd-pcm.ko.xz", nullptr);
     put_cycles(records, 20, 7, 0x1010); /* Its task and mapping come a round later. */
     fake_perf_round(records);
     fake_perf_exec(records, 10, 7, "java");
-    fake_perf_mmap(records, 11, 7, 0x1000, 0x3000, 0, "//anon", NULL);
+    fake_perf_mmap(records, 11, 7, 0x1000, 0x3000, 0, "//anon", nullptr);
     fake_perf_fork(records, 21, 8, 7);
-    fake_perf_mmap(records, 22, 7, 0x1000, 0x1000, 0, "[other]", NULL);
+    fake_perf_mmap(records, 22, 7, 0x1000, 0x1000, 0, "[other]", nullptr);
     put_cycles(records, 23, 7, 0x1010);
     put_cycles(records, 24, 8, 0x1010);
     fake_perf_exec(records, 25, 8, "sh");
@@ -52,7 +52,7 @@ static GString *example_records(void)
     put_cycles(records, 27, 0, MODULE + 8);
     fake_perf_bpf(records, 28, BPF, "first");
     put_cycles(records, 29, 0, BPF);
-    fake_perf_bpf(records, 30, BPF, NULL);
+    fake_perf_bpf(records, 30, BPF, nullptr);
     put_cycles(records, 31, 0, BPF);
     fake_perf_bpf(records, 32, BPF, "second");
     put_cycles(records, 33, 0, BPF);
@@ -85,7 +85,7 @@ static GString *example_records(void)
 
 static void save(const char *path, const char *bytes, gssize size)
 {
-    assert_true(g_file_set_contents(path, bytes, size, NULL));
+    assert_true(g_file_set_contents(path, bytes, size, nullptr));
 }
 
 static void save_input(const GString *records, enum fake_form form, size_t cut_bytes)
@@ -107,9 +107,9 @@ static void save_example(enum fake_form form, size_t cut_bytes)
 
 static void assert_samples(const char *event, const char *expected)
 {
-    g_autofree char *command = g_strconcat("domprof script --format json -e ", event, NULL);
+    g_autofree char *command = g_strconcat("domprof script --format json -e ", event, nullptr);
     g_auto(GStrv) lines = g_strsplit(program_output(command), "\n", -1);
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
 
     for (char **line = lines; **line; line++) {
         struct json_object *sample = parse_json(*line);
@@ -128,7 +128,7 @@ static void assert_samples(const char *event, const char *expected)
     assert_string_equal(text->str, expected);
 }
 
-static void each_sample_has_the_names_of_its_time(G_GNUC_UNUSED void **state)
+static void each_sample_has_the_names_of_its_time(void **)
 {
     for (enum fake_form form = 0; form < FAKE_FORMS; form++) {
         if (form == FAKE_KILLED)
@@ -152,7 +152,7 @@ static void each_sample_has_the_names_of_its_time(G_GNUC_UNUSED void **state)
     }
 }
 
-static void the_host_and_ibs_registers_are_kept(G_GNUC_UNUSED void **state)
+static void the_host_and_ibs_registers_are_kept(void **)
 {
     static const uint64_t expected[][IBS_OP_REGISTERS] = {
         {1, 0x2004, 3, 4, 5, 6, 7, 8, 9, KERNEL + 0x110},
@@ -162,9 +162,9 @@ static void the_host_and_ibs_registers_are_kept(G_GNUC_UNUSED void **state)
     save_example(FAKE_FILE, 0);
     program_output(IMPORT);
 
-    g_autoptr(Recording) recording = recording_open("domprof.data", true, NULL);
+    g_autoptr(Recording) recording = recording_open("domprof.data", true, nullptr);
     const struct host *host = &recording->host;
-    struct batch batch = {0};
+    struct batch batch = {};
 
     assert_string_equal(host->processor.vendor, "AuthenticAMD");
     assert_int_equal(host->processor.family, 0x19);
@@ -185,7 +185,7 @@ static void the_host_and_ibs_registers_are_kept(G_GNUC_UNUSED void **state)
     batch_clear(&batch);
 }
 
-static void each_loss_counts_once(G_GNUC_UNUSED void **state)
+static void each_loss_counts_once(void **)
 {
     g_autoptr(GString) records = example_records();
 
@@ -199,7 +199,7 @@ static void each_loss_counts_once(G_GNUC_UNUSED void **state)
                     "16 taken, 10 delivered, 6 lost");
 }
 
-static void a_killed_or_cut_file_keeps_its_samples(G_GNUC_UNUSED void **state)
+static void a_killed_or_cut_file_keeps_its_samples(void **)
 {
     save_example(FAKE_KILLED, 3);
     assert_contains(program_output(IMPORT " 2>&1"), "perf did not finish");
@@ -209,7 +209,7 @@ static void a_killed_or_cut_file_keeps_its_samples(G_GNUC_UNUSED void **state)
     assert_contains(program_output("domprof report -i cut -e ibs_op"), "2 delivered");
 }
 
-static void other_files_give_no_names(G_GNUC_UNUSED void **state)
+static void other_files_give_no_names(void **)
 {
     static const char *const paths[] = {"/proc/self/exe", "/fifo", "/huge.elf"};
     g_autoptr(GString) records = example_records();
@@ -235,7 +235,7 @@ static void other_files_give_no_names(G_GNUC_UNUSED void **state)
     assert_contains(warnings, "perf-7.map is over the limit");
 }
 
-static void a_vmlinux_must_be_the_recorded_one(G_GNUC_UNUSED void **state)
+static void a_vmlinux_must_be_the_recorded_one(void **)
 {
     save_example(FAKE_FILE, 0);
     program_output("echo '_text: .skip 0x200; in_vmlinux: .skip 0x100' >k.s && "
@@ -247,7 +247,7 @@ static void a_vmlinux_must_be_the_recorded_one(G_GNUC_UNUSED void **state)
     assert_null(strstr(program_output("domprof report -e cycles"), "in_vmlinux"));
 }
 
-static void unusable_input_is_refused(G_GNUC_UNUSED void **state)
+static void unusable_input_is_refused(void **)
 {
     save_example(FAKE_FILE, 0);
     program_refuses("domprof import", 2, "takes one perf.data");
@@ -263,7 +263,7 @@ static void unusable_input_is_refused(G_GNUC_UNUSED void **state)
     program_refuses("domprof import perf.data --symfs absent", 1, "takes a folder");
 }
 
-static void ignore_warning(G_GNUC_UNUSED const char *message)
+static void ignore_warning(const char *)
 {
 }
 
@@ -273,22 +273,22 @@ static bool import_bytes(const char *bytes, size_t size)
     const struct import_options options = {"out", .symfs = ".", .kallsyms = "kallsyms",
                                            .warn = ignore_warning};
     const int fd = memfd_create("perf.data", 0);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_int_equal(write(fd, bytes, size), size);
     lseek(fd, 0, SEEK_SET);
 
     const bool ok = perf_import(fd, "in", &options, &error);
-    g_autoptr(Recording) recording = recording_open("out", true, NULL);
+    g_autoptr(Recording) recording = recording_open("out", true, nullptr);
 
-    assert_true(ok ? recording && !error : error != NULL);
+    assert_true(ok ? recording && !error : error != nullptr);
     assert_true(!recording || (!recording->damage && !recording->cut));
     close(fd);
     unlink("out");
     return ok;
 }
 
-static void damage_at_any_byte_is_survived(G_GNUC_UNUSED void **state)
+static void damage_at_any_byte_is_survived(void **)
 {
     static const enum fake_form forms[] = {FAKE_FILE, FAKE_PIPE, FAKE_ZSTD2};
     g_autoptr(GString) records = example_records();
@@ -310,14 +310,14 @@ static void damage_at_any_byte_is_survived(G_GNUC_UNUSED void **state)
     }
 }
 
-static void forked_spaces_change_on_their_own(G_GNUC_UNUSED void **state)
+static void forked_spaces_change_on_their_own(void **)
 {
     enum {
         SPACES = 4,
         ADDRESSES = 200
     };
-    struct space spaces[SPACES] = {0};
-    uintptr_t truth[SPACES][ADDRESSES] = {0};
+    struct space spaces[SPACES] = {};
+    uintptr_t truth[SPACES][ADDRESSES] = {};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
     for (uintptr_t step = 1; step < 5000; step++) {
@@ -358,13 +358,13 @@ static struct fake_sample chain_sample(uint32_t index)
     return sample;
 }
 
-static void each_stack_comes_back_and_is_stored_once(G_GNUC_UNUSED void **state)
+static void each_stack_comes_back_and_is_stored_once(void **)
 {
-    g_autoptr(GString) records = g_string_new(NULL);
-    g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct batch batch = {0};
+    g_autoptr(GString) records = g_string_new(nullptr);
+    g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    struct batch batch = {};
 
-    fake_perf_mmap(records, 1, 7, 0x1000, 0x1000, 0, "[mapped]", NULL);
+    fake_perf_mmap(records, 1, 7, 0x1000, 0x1000, 0, "[mapped]", nullptr);
     /* Three CPUs' runs in each round. */
     for (uint32_t start = 0; start < CHAIN_SAMPLES; start += 1000) {
         for (uint32_t i = 0; i < 1000; i++)
@@ -374,7 +374,7 @@ static void each_stack_comes_back_and_is_stored_once(G_GNUC_UNUSED void **state)
     save_input(records, FAKE_FILE, 0);
     assert_int_equal(program_run(IMPORT)->status, 0);
 
-    g_autoptr(Recording) recording = recording_open(RECORDING_DEFAULT_PATH, true, NULL);
+    g_autoptr(Recording) recording = recording_open(RECORDING_DEFAULT_PATH, true, nullptr);
 
     recording_place_strays(recording);
     assert_true(recording_read(recording, recording_chunk(recording, 0), COLUMNS_ALL, &batch));
@@ -417,5 +417,5 @@ int main(void)
         cmocka_unit_test(forked_spaces_change_on_their_own),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -28,13 +28,13 @@ static int send_request(size_t size, const struct domprof_request *request)
     return host_request(&buffer, size);
 }
 
-static int open_session(void **state G_GNUC_UNUSED)
+static int open_session(void **)
 {
     host_boot(false);
     return AS_BROKER(OPEN, .open = {1, 1, 0, 1, {{DOMPROF_SOURCE_TIMER, .period = 1000000}}});
 }
 
-static int shut_down(void **state G_GNUC_UNUSED)
+static int shut_down(void **)
 {
     host_shut_down();
     return 0;
@@ -46,7 +46,7 @@ static int read_guest(struct domprof_domain domain, uint64_t size)
         READ, .read = {domain, memory_root_frame(DOM_HVM), GUEST_KERNEL_VA, .bytes_read = size});
 }
 
-static void a_guest_can_be_read_only_while_it_is_admitted(void **state G_GNUC_UNUSED)
+static void a_guest_can_be_read_only_while_it_is_admitted(void **)
 {
     assert_int_equal(read_guest(guest, 8), -EPERM);
     assert_int_equal(AS_WORKER(VCPU_STATE, .vcpu_state = {.domain = guest}), -EPERM);
@@ -63,22 +63,22 @@ static void a_guest_can_be_read_only_while_it_is_admitted(void **state G_GNUC_UN
     assert_in_range(buffer.request.u.read.bytes_read, PAGE_SIZE, DOMPROF_MAX_DATA_BYTES);
     assert_int_equal(read_guest((struct domprof_domain){.domid = 0}, 8), -EPERM);
 
-    assert_int_equal(AS_BROKER(CLOSE, .pad = {0}), 0);
+    assert_int_equal(AS_BROKER(CLOSE, .pad = {}), 0);
     assert_int_equal(read_guest(guest, 8), -EPERM);
 }
 
-static void nothing_can_be_changed(void **state G_GNUC_UNUSED)
+static void nothing_can_be_changed(void **)
 {
     assert_int_equal(AS_BROKER(ADMIT, .admit = guest), 0);
-    assert_int_equal(AS_WORKER(CLOCK, .pad = {0}), 0);
+    assert_int_equal(AS_WORKER(CLOCK, .pad = {}), 0);
 
     assert_int_equal(AS_WORKER(ADMIT, .admit = guest), -EPERM);
     assert_int_equal(AS_WORKER(SET_RECIPE, .set_recipe = {.domain = guest}), -EPERM);
-    assert_int_equal(AS_WORKER(OPEN, .pad = {0}), -EPERM);
-    assert_int_equal(AS_WORKER(ADD_CPU, .pad = {0}), -EPERM);
-    assert_int_equal(AS_WORKER(START, .pad = {0}), -EPERM);
-    assert_int_equal(AS_WORKER(STOP, .pad = {0}), -EPERM);
-    assert_int_equal(AS_WORKER(CLOSE, .pad = {0}), -EPERM);
+    assert_int_equal(AS_WORKER(OPEN, .pad = {}), -EPERM);
+    assert_int_equal(AS_WORKER(ADD_CPU, .pad = {}), -EPERM);
+    assert_int_equal(AS_WORKER(START, .pad = {}), -EPERM);
+    assert_int_equal(AS_WORKER(STOP, .pad = {}), -EPERM);
+    assert_int_equal(AS_WORKER(CLOSE, .pad = {}), -EPERM);
 }
 
 int main(void)
@@ -89,5 +89,5 @@ int main(void)
         cmocka_unit_test_setup_teardown(nothing_can_be_changed, open_session, shut_down),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -15,10 +15,10 @@ static const char *symbol_at(struct linux_kernel *kernel, uint64_t va)
     return linux_kernel_find_code(kernel, va, &name) ? name.symbol : "(no code)";
 }
 
-static void program_is_named_only_while_it_is_known_to_be_there(G_GNUC_UNUSED void **state)
+static void program_is_named_only_while_it_is_known_to_be_there(void **)
 {
     struct fake_linux *guest = fake_linux_new(&(struct fake_linux_options){.with_processes = true});
-    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, NULL);
+    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, nullptr);
     const uint64_t head_va = guest->text_va + FAKE_BPF_LIST;
     struct fake_link *head = fake_linux_at(guest, head_va);
     struct fake_bpf_symbol *symbol = fake_alloc(guest, sizeof(*symbol));
@@ -56,5 +56,5 @@ int main(void)
         cmocka_unit_test(program_is_named_only_while_it_is_known_to_be_there),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

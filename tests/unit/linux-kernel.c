@@ -13,7 +13,7 @@ static const struct fake_linux_options recent = {.layout = FAKE_KALLSYMS_6_12};
 
 static struct linux_kernel *learn(const struct fake_linux *guest)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, &error);
 
     if (!kernel)
@@ -23,7 +23,7 @@ static struct linux_kernel *learn(const struct fake_linux *guest)
 
 static void assert_refused(const struct fake_linux *guest, const char *cause)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_null(linux_kernel_learn(&guest->memory, &error));
     if (!strstr(error->message, cause))
@@ -69,8 +69,8 @@ static void assert_learned_whole(const struct fake_linux *guest)
     };
     struct code_name name;
 
-    assert_non_null(linux_kernel_recipe(kernel, NULL));
-    assert_memory_equal(linux_kernel_recipe(kernel, NULL), &expected, sizeof(expected));
+    assert_non_null(linux_kernel_recipe(kernel, nullptr));
+    assert_memory_equal(linux_kernel_recipe(kernel, nullptr), &expected, sizeof(expected));
     assert_int_equal(linux_kernel_entry_va(kernel), guest->entry_va);
     assert_true(linux_kernel_find_code(kernel, guest->entry_va, &name));
     assert_string_equal(name.build_id, FAKE_BUILD_ID);
@@ -82,7 +82,7 @@ static void assert_learned_whole(const struct fake_linux *guest)
 static void assert_symbols_only(struct fake_linux *guest, const char *cause)
 {
     struct linux_kernel *kernel = learn(guest);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_null(linux_kernel_recipe(kernel, &error));
     if (!strstr(error->message, cause))
@@ -93,9 +93,8 @@ static void assert_symbols_only(struct fake_linux *guest, const char *cause)
     fake_linux_free(guest);
 }
 
-static void every_layout_is_learned_with_and_without_kaslr_and_pti(void **state)
+static void every_layout_is_learned_with_and_without_kaslr_and_pti(void **)
 {
-    (void)state;
     for (int variant = 0; variant < 4 * FAKE_KALLSYMS_LAYOUT_COUNT; variant++) {
         const struct fake_linux_options options = {.layout = variant / 4,
                                                    .slide = variant & 1 ? 0x2a600000 : 0};
@@ -107,11 +106,10 @@ static void every_layout_is_learned_with_and_without_kaslr_and_pti(void **state)
     }
 }
 
-static void roots_may_die_at_any_read(void **state)
+static void roots_may_die_at_any_read(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
 
-    (void)state;
     for (unsigned lifetime = 1; lifetime <= 12; lifetime++) {
         guest->process_lifetime_reads = lifetime;
         guest->pti_user_mode = lifetime % 2;
@@ -120,23 +118,21 @@ static void roots_may_die_at_any_read(void **state)
     fake_linux_free(guest);
 }
 
-static void what_a_borrowed_root_showed_is_checked(void **state)
+static void what_a_borrowed_root_showed_is_checked(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
     const uint8_t *name = memmem(guest->image, FAKE_IMAGE_SIZE, "function_77", 11);
 
-    (void)state;
     guest->misread_va = guest->text_va + (name - guest->image);
     assert_refused(guest, "changed while it was read");
     fake_linux_free(guest);
 }
 
-static void other_guests_are_refused_without_a_read(void **state)
+static void other_guests_are_refused_without_a_read(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
     const uint64_t entries[] = {0, UINT64_C(0xfffff80002a7b640), UINT64_MAX};
 
-    (void)state;
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
         guest->entry_va = entries[i];
         assert_refused(guest, "still booting");
@@ -145,32 +141,29 @@ static void other_guests_are_refused_without_a_read(void **state)
     fake_linux_free(guest);
 }
 
-static void a_table_must_name_the_entry_point(void **state)
+static void a_table_must_name_the_entry_point(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
 
-    (void)state;
     guest->entry_va = guest->text_va + FAKE_FUNCTIONS;
     assert_refused(guest, "CONFIG_KALLSYMS");
     fake_linux_free(guest);
 }
 
-static void a_kernel_without_a_table_is_only_probed(void **state)
+static void a_kernel_without_a_table_is_only_probed(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
 
-    (void)state;
     memset(guest->image + FAKE_KALLSYMS, 0, guest->kallsyms_size);
     assert_refused(guest, "CONFIG_KALLSYMS");
     assert_in_range(guest->read_bytes, 1, FAKE_IMAGE_SIZE / 100);
     fake_linux_free(guest);
 }
 
-static void lookalikes_end_the_search(void **state)
+static void lookalikes_end_the_search(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
 
-    (void)state;
     for (size_t i = FAKE_RODATA; i < FAKE_IMAGE_SIZE; i += 2) {
         guest->image[i] = '0' + i / 2 % 10;
         guest->image[i + 1] = 0;
@@ -181,7 +174,7 @@ static void lookalikes_end_the_search(void **state)
     fake_linux_free(guest);
 }
 
-static void aliases_and_edges(void **state)
+static void aliases_and_edges(void **)
 {
     static const struct {
         int64_t offset;
@@ -204,7 +197,6 @@ static void aliases_and_edges(void **state)
     struct fake_linux *guest = fake_linux_new(&recent);
     struct linux_kernel *kernel = learn(guest);
 
-    (void)state;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_string_equal(symbol_at(kernel, guest->text_va + cases[i].offset), cases[i].symbol);
     assert_int_equal(strlen(symbol_at(kernel, guest->text_va + FAKE_ALIASES + 0x50)), 199);
@@ -215,7 +207,7 @@ static void aliases_and_edges(void **state)
     fake_linux_free(guest);
 }
 
-static void symbols_remain_when_there_is_no_recipe(void **state)
+static void symbols_remain_when_there_is_no_recipe(void **)
 {
     static const struct {
         struct fake_linux_options options;
@@ -229,7 +221,6 @@ static void symbols_remain_when_there_is_no_recipe(void **state)
     };
     struct fake_linux *guest = fake_linux_new(&recent);
 
-    (void)state;
     guest->image[FAKE_INIT_TASK + offsetof(struct fake_task, tgid)] = 1;
     assert_symbols_only(guest, "does not fit");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
@@ -253,17 +244,16 @@ static size_t pick_damage(GRand *random, const struct fake_linux *guest)
     }
 }
 
-static void damage_gives_a_kernel_or_an_error(void **state)
+static void damage_gives_a_kernel_or_an_error(void **)
 {
     struct fake_linux *guest = fake_linux_new(&recent);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int refused = 0;
 
-    (void)state;
     for (int round = 0; round < DAMAGE_ROUNDS; round++) {
         uint8_t *byte = guest->image + pick_damage(random, guest);
         const uint8_t flip = g_rand_int_range(random, 1, 256);
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
 
         *byte ^= flip;
 
@@ -293,5 +283,5 @@ int main(void)
         cmocka_unit_test(damage_gives_a_kernel_or_an_error),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -25,25 +25,22 @@ static int boot(enum fake_kallsyms_layout layout)
     modules[DISK] = fake_linux_load(guest, DISK, "disk");
     modules[NET] = fake_linux_load(guest, NET, "net");
     modules[SOUND] = fake_linux_load(guest, SOUND, "sound");
-    kernel = linux_kernel_learn(&guest->memory, NULL);
+    kernel = linux_kernel_learn(&guest->memory, nullptr);
     return kernel && linux_kernel_refresh_modules(kernel) ? 0 : -1;
 }
 
-static int boot_old(void **state)
+static int boot_old(void **)
 {
-    (void)state;
     return boot(FAKE_KALLSYMS_6_1);
 }
 
-static int boot_recent(void **state)
+static int boot_recent(void **)
 {
-    (void)state;
     return boot(FAKE_KALLSYMS_6_12);
 }
 
-static int shut_down(void **state)
+static int shut_down(void **)
 {
-    (void)state;
     linux_kernel_free(kernel);
     fake_linux_free(guest);
     return 0;
@@ -52,11 +49,11 @@ static int shut_down(void **state)
 /* `expected` is "[image] symbol", "[image]" or "". */
 static void assert_code(unsigned slot, uint64_t offset, const char *expected)
 {
-    g_autofree char *found = NULL;
+    g_autofree char *found = nullptr;
     struct code_name name;
 
     if (linux_kernel_find_code(kernel, fake_linux_module_va(slot) + offset, &name))
-        found = g_strjoin(" ", name.image, name.symbol, NULL);
+        found = g_strjoin(" ", name.image, name.symbol, nullptr);
     assert_string_equal(found ? found : "", expected);
 }
 
@@ -66,12 +63,11 @@ static void settle(void)
     linux_kernel_refresh_modules(kernel);
 }
 
-static void functions_are_named_and_gaps_are_not(void **state)
+static void functions_are_named_and_gaps_are_not(void **)
 {
     const uint64_t va = fake_linux_module_va(NET) + FAKE_MODULE_SECOND + 3;
     struct code_name name;
 
-    (void)state;
     assert_code(DISK, 0, "[disk] disk_first");
     assert_code(DISK, FAKE_MODULE_FUNCTION_SIZE, "[disk]");
     assert_code(DISK, FAKE_MODULE_TEXT_SIZE, "");
@@ -82,9 +78,8 @@ static void functions_are_named_and_gaps_are_not(void **state)
     assert_int_equal(name.symbol_offset, FAKE_MODULE_SECOND);
 }
 
-static void a_quiet_refresh_takes_one_read_a_module(void **state)
+static void a_quiet_refresh_takes_one_read_a_module(void **)
 {
-    (void)state;
     assert_code(NET, 0, "[net] net_first");
     guest->reads = 0;
     assert_false(linux_kernel_refresh_modules(kernel));
@@ -92,9 +87,8 @@ static void a_quiet_refresh_takes_one_read_a_module(void **state)
     assert_int_equal(guest->reads, MODULE_COUNT + 2);
 }
 
-static void a_reused_address_has_no_name_until_it_settles(void **state)
+static void a_reused_address_has_no_name_until_it_settles(void **)
 {
-    (void)state;
     assert_code(NET, 0, "[net] net_first");
     fake_linux_unload(guest, NET);
     fake_linux_load(guest, NET, "usb");
@@ -108,18 +102,16 @@ static void a_reused_address_has_no_name_until_it_settles(void **state)
     assert_code(NET, 0, "");
 }
 
-static void a_module_that_came_back_unchanged_was_still_away(void **state)
+static void a_module_that_came_back_unchanged_was_still_away(void **)
 {
-    (void)state;
     fake_linux_unload(guest, SOUND);
     fake_linux_load(guest, SOUND, "sound");
     assert_true(linux_kernel_refresh_modules(kernel));
     assert_code(SOUND, 0, "");
 }
 
-static void a_successor_does_not_lend_its_symbols(void **state)
+static void a_successor_does_not_lend_its_symbols(void **)
 {
-    (void)state;
     fake_linux_unload(guest, NET);
     fake_linux_load(guest, NET, "usb");
     assert_code(NET, 0, "[net]");
@@ -129,26 +121,24 @@ static void unload_net_as_it_is_read(struct fake_linux *running, uint64_t va)
 {
     if (fake_linux_at(running, va) == modules[NET]) {
         fake_linux_unload(running, NET);
-        running->before_read = NULL;
+        running->before_read = nullptr;
     }
 }
 
-static void a_list_that_changes_is_read_again(void **state)
+static void a_list_that_changes_is_read_again(void **)
 {
-    (void)state;
     guest->before_read = unload_net_as_it_is_read;
     assert_true(linux_kernel_refresh_modules(kernel));
     assert_code(NET, 0, "");
     assert_code(DISK, 0, "[disk] disk_first");
 }
 
-static void a_broken_list_names_nothing_until_it_is_mended(void **state)
+static void a_broken_list_names_nothing_until_it_is_mended(void **)
 {
     const uint64_t head_va = modules[DISK]->list.next;
     const uint64_t cycle_va = modules[DISK]->list.prev;
     const uint64_t bad_links[] = {cycle_va, 0, UINT64_MAX};
 
-    (void)state;
     for (size_t i = 0; i < G_N_ELEMENTS(bad_links); i++) {
         modules[DISK]->list.next = bad_links[i];
         guest->reads = 0;
@@ -161,11 +151,10 @@ static void a_broken_list_names_nothing_until_it_is_mended(void **state)
     }
 }
 
-static void absurd_symbols_leave_the_image_named(void **state)
+static void absurd_symbols_leave_the_image_named(void **)
 {
     Elf64_Sym *symbols = fake_linux_at(guest, modules[NET]->symtab);
 
-    (void)state;
     modules[DISK]->num_symtab = UINT32_MAX;
     symbols[1].st_name = UINT32_MAX;
     modules[SOUND]->strtab = UINT64_MAX - 8;
@@ -175,11 +164,10 @@ static void absurd_symbols_leave_the_image_named(void **state)
     assert_code(SOUND, 0, "[sound]");
 }
 
-static void absurd_and_unformed_modules_are_passed_over(void **state)
+static void absurd_and_unformed_modules_are_passed_over(void **)
 {
     struct code_name name;
 
-    (void)state;
     modules[SOUND]->text_size = UINT32_MAX;
     modules[NET]->state = 3;
     memset(modules[DISK]->name, 'x', sizeof(modules[DISK]->name));
@@ -207,5 +195,5 @@ int main(void)
         ON_RECENT(absurd_and_unformed_modules_are_passed_over),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

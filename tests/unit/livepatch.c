@@ -14,17 +14,16 @@
 static int xen_errno;
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it replaces libxenctrl's. */
-int xc_livepatch_get(xc_interface *xch G_GNUC_UNUSED, char *name G_GNUC_UNUSED,
-                     xen_livepatch_status_t *status G_GNUC_UNUSED)
+int xc_livepatch_get(xc_interface *, char *, xen_livepatch_status_t *)
 {
     errno = xen_errno;
     return -1;
 }
 
-static void a_xen_without_live_patching_is_named(void **state G_GNUC_UNUSED)
+static void a_xen_without_live_patching_is_named(void **)
 {
-    const struct xen xen = {0};
-    g_autoptr(GError) error = NULL;
+    const struct xen xen = {};
+    g_autoptr(GError) error = nullptr;
 
     xen_errno = ENOENT;
     assert_true(livepatch_check_support(&xen, &error));
@@ -37,5 +36,5 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_xen_without_live_patching_is_named)};
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -47,7 +47,7 @@ static void write_minute(const char *prefix, struct minute minute)
     const int64_t start_unix = NOON_UNIX + 60 * minute.number;
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(start_unix);
     g_autofree char *suffix = g_date_time_format(date, ".%Y%m%dT%H%M%S.000Z");
-    g_autofree char *path = g_strconcat(prefix, suffix, NULL);
+    g_autofree char *path = g_strconcat(prefix, suffix, nullptr);
     const struct host host = {
         minute.host ? minute.host : "xen1",
         "4.17",
@@ -61,11 +61,11 @@ static void write_minute(const char *prefix, struct minute minute)
     };
     const struct event events[] = {
         {"ibs_op", EVENT_IBS_OP, 1000, minute.ibs_options},
-        {"timer", EVENT_TIMER, minute.period ? minute.period : SECOND_NS, NULL},
+        {"timer", EVENT_TIMER, minute.period ? minute.period : SECOND_NS, nullptr},
     };
-    const uint32_t timer = minute.ibs_options != NULL;
+    const uint32_t timer = minute.ibs_options != nullptr;
     g_autoptr(RecordingWriter) writer =
-        writer_create(path, &host, &events[!timer], 1 + timer, NULL);
+        writer_create(path, &host, &events[!timer], 1 + timer, nullptr);
     const struct tally tally = {.event_index = timer, .cpu = 1, .taken = 62};
     const struct progress progress = {host.start_ns + 60 * SECOND_NS, 2, 120000000, 0, 1, &tally};
     const uint64_t registers[IBS_OP_REGISTERS] = {
@@ -78,7 +78,7 @@ static void write_minute(const char *prefix, struct minute minute)
         const uint64_t time_ns = host.start_ns + second * SECOND_NS;
 
         writer_add_sample(
-            writer, &(struct sample){time_ns, events[1].period, timer, 1, id, id, ids[0], NULL});
+            writer, &(struct sample){time_ns, events[1].period, timer, 1, id, id, ids[0], nullptr});
         writer_add_domain_time(writer, &(struct domain_time){id, time_ns + SECOND_NS, SECOND_NS,
                                                              SECOND_NS / 4 * 3, SECOND_NS / 4});
     }
@@ -86,7 +86,7 @@ static void write_minute(const char *prefix, struct minute minute)
         writer_add_sample(writer, &(struct sample){host.start_ns, 1000, 0, NUMBER_UNKNOWN,
                                                    ID_UNKNOWN, ids[0], ID_UNKNOWN, registers});
     writer_add_loss(writer, &(struct loss){host.start_ns, timer, 1, 2});
-    assert_true((minute.is_growing ? writer_flush : writer_finish)(writer, &progress, NULL));
+    assert_true((minute.is_growing ? writer_flush : writer_finish)(writer, &progress, nullptr));
 }
 
 static void write_day(uint32_t count)
@@ -105,7 +105,7 @@ static void assert_rows(const char *arguments, const char *rows)
     assert_string_equal(program_output(command), rows);
 }
 
-static void files_add_up_however_they_are_named(G_GNUC_UNUSED void **state)
+static void files_add_up_however_they_are_named(void **)
 {
     static const char rows[] = "domain,sym,samples\nweb,parse,135\ndb,copy,45\n";
 
@@ -132,7 +132,7 @@ static void files_add_up_however_they_are_named(G_GNUC_UNUSED void **state)
                         "([unknown])\n\tuser 0x0 parse+0x0 ([unknown])\n");
 }
 
-static void a_bad_file_is_named_and_the_rest_read(G_GNUC_UNUSED void **state)
+static void a_bad_file_is_named_and_the_rest_read(void **)
 {
     write_day(4);
     program_output("truncate -s -1 day/x.*0000.000Z");
@@ -152,7 +152,7 @@ static void a_bad_file_is_named_and_the_rest_read(G_GNUC_UNUSED void **state)
     assert_contains(outcome->err, "cannot open missing");
 }
 
-static void hosts_keep_their_own_hardware(G_GNUC_UNUSED void **state)
+static void hosts_keep_their_own_hardware(void **)
 {
     write_minute("x1", (struct minute){.ibs_options = "", .period = 3 * SECOND_NS});
     write_minute("x2", (struct minute){"xen2", 1, false, 8, 5, 0x10, 0, "", 0});
@@ -182,13 +182,13 @@ static void hosts_keep_their_own_hardware(G_GNUC_UNUSED void **state)
 
 static void assert_passing(const char *arguments, unsigned count)
 {
-    g_autofree char *all = g_strconcat("-s mode ", arguments, NULL);
+    g_autofree char *all = g_strconcat("-s mode ", arguments, nullptr);
     g_autofree char *rows = g_strdup_printf("mode,samples\nuser,%u\n", count);
 
     assert_rows(all, rows);
 }
 
-static void spans_follow_the_wall_clock(G_GNUC_UNUSED void **state)
+static void spans_follow_the_wall_clock(void **)
 {
     write_day(5);
     g_setenv("TZ", "CET-1", TRUE);
@@ -220,7 +220,7 @@ static void spans_follow_the_wall_clock(G_GNUC_UNUSED void **state)
     g_unsetenv("TZ");
 }
 
-static void waiting_respects_time_and_domain(G_GNUC_UNUSED void **state)
+static void waiting_respects_time_and_domain(void **)
 {
     write_day(2);
     assert_contains(program_output("domprof report day"), "#          22.500 s  25.00%  web\n"
@@ -231,7 +231,7 @@ static void waiting_respects_time_and_domain(G_GNUC_UNUSED void **state)
     assert_null(strstr(program_output("domprof report"), "Waiting"));
 }
 
-static void more_files_than_descriptors_are_read(G_GNUC_UNUSED void **state)
+static void more_files_than_descriptors_are_read(void **)
 {
     write_day(200);
     assert_contains(program_output("ulimit -n 16; domprof report day --time 30,"),
@@ -241,19 +241,19 @@ static void more_files_than_descriptors_are_read(G_GNUC_UNUSED void **state)
 }
 
 /* The maps of these files' ids do not all fit, so the first files are parsed a second time. */
-static void equal_definitions_are_held_once(G_GNUC_UNUSED void **state)
+static void equal_definitions_are_held_once(void **)
 {
-    const char *const paths[] = {"big", NULL};
+    const char *const paths[] = {"big", nullptr};
     struct wall_span always = {.from.kind = WALL_OPEN};
     const struct merge_request request = {paths, true, 0, UINT64_MAX, &always};
-    struct batch batch = {0};
+    struct batch batch = {};
     uint32_t samples = 0;
 
     assert_int_equal(g_mkdir_with_parents("big", 0700), 0);
     for (uint32_t i = 0; i < 11; i++)
         write_minute("big/x", (struct minute){.number = i, .spare_frames = 1000000});
 
-    g_autoptr(Recording) recording = merge_open(&request, NULL);
+    g_autoptr(Recording) recording = merge_open(&request, nullptr);
 
     assert_int_equal(recording->locations->len, 1 + 2);
     assert_int_equal(recording->frames->len, 1 + 3);
@@ -282,5 +282,5 @@ int main(void)
         scratch_test(equal_definitions_are_held_once),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

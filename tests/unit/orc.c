@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define TEXT          UINT64_C(0xffffffff81000000)
-#define FUNCTION(i)   (TEXT + FAKE_FUNCTIONS + (uint64_t)(i)*FAKE_FUNCTION_SIZE)
+#define FUNCTION(i)   (TEXT + FAKE_FUNCTIONS + (uint64_t)(i) * FAKE_FUNCTION_SIZE)
 #define STUB          (TEXT + FAKE_ALIASES)
 #define ADDRESSES     (TEXT + FAKE_RODATA)
 #define ENTRY_COUNT   10000
@@ -73,7 +73,7 @@ static void shut_down(void)
 /* `stub` is the name of the code at STUB. */
 static void boot(const struct format *format, const char *stub)
 {
-    guest = fake_linux_new(&(struct fake_linux_options){0});
+    guest = fake_linux_new(&(struct fake_linux_options){});
     view = (struct kernel_view){&guest->memory, .root_frame = fake_linux_kernel_root(),
                                 .pinned = true};
     image = (struct kernel_image){.symbols = symtab_new()};
@@ -101,7 +101,7 @@ static void boot(const struct format *format, const char *stub)
                 entries[i] = (struct orc_entry){8, 0, format->leaf};
         }
     }
-    orc = orc_new(&view, &image, NULL);
+    orc = orc_new(&view, &image, nullptr);
     memset(words, 0, sizeof(words));
 }
 
@@ -124,10 +124,10 @@ static struct chain walk_from(uint64_t ip, uint64_t sp, uint64_t bp)
     });
 }
 
-static void an_interrupt_in_a_system_call_leads_to_user_code(G_GNUC_UNUSED void **state)
+static void an_interrupt_in_a_system_call_leads_to_user_code(void **)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        boot(&formats[i], NULL);
+        boot(&formats[i], nullptr);
         irq_words[0] = FUNCTION(SWITCHES_STACK) + 1;
         irq_words[1] = TASK_VA(0);
         words[0] = FUNCTION(HAS_REGISTERS) + 1;
@@ -151,10 +151,10 @@ static void an_interrupt_in_a_system_call_leads_to_user_code(G_GNUC_UNUSED void 
     }
 }
 
-static void only_a_call_from_a_threads_start_is_whole(G_GNUC_UNUSED void **state)
+static void only_a_call_from_a_threads_start_is_whole(void **)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        boot(&formats[i], NULL);
+        boot(&formats[i], nullptr);
         memcpy(words + 1, (uint64_t[]){FUNCTION(1), KERNEL_CS, 0, TASK_VA(6), 0},
                5 * sizeof(uint64_t));
         words[6] = FUNCTION(STARTS_THREAD + 1);
@@ -172,11 +172,11 @@ static void only_a_call_from_a_threads_start_is_whole(G_GNUC_UNUSED void **state
     }
 }
 
-static void the_table_is_read_little_and_once(G_GNUC_UNUSED void **state)
+static void the_table_is_read_little_and_once(void **)
 {
     struct unwind_rule rule;
 
-    boot(&formats[0], NULL);
+    boot(&formats[0], nullptr);
     assert_int_equal(guest->reads, 0);
     for (int round = 0; round < 2; round++) {
         for (int i = KIND_END; i < ENTRY_COUNT / 2; i++) {
@@ -189,20 +189,20 @@ static void the_table_is_read_little_and_once(G_GNUC_UNUSED void **state)
     shut_down();
 }
 
-static void an_unknown_format_gives_no_rules(G_GNUC_UNUSED void **state)
+static void an_unknown_format_gives_no_rules(void **)
 {
     struct unwind_rule rule;
 
-    boot(&(struct format){.leaf = 0x301, .kinds = {0x015}}, NULL);
+    boot(&(struct format){.leaf = 0x301, .kinds = {0x015}}, nullptr);
     assert_false(orc_find_rule(orc, FUNCTION(SAVES_BP), &rule));
     shut_down();
 }
 
-static void a_table_of_noise_is_read_within_bounds(G_GNUC_UNUSED void **state)
+static void a_table_of_noise_is_read_within_bounds(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
-    boot(&formats[2], NULL);
+    boot(&formats[2], nullptr);
     walk_from(FUNCTION(0), TASK_STACK, 0);
     for (uint64_t va = ADDRESSES; va < ENTRIES + ENTRY_COUNT * sizeof(struct orc_entry); va += 4)
         *(uint32_t *)fake_linux_at(guest, va) = g_rand_int(random);
@@ -216,7 +216,7 @@ static void a_table_of_noise_is_read_within_bounds(G_GNUC_UNUSED void **state)
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
 
-static void the_stubs_around_xen_are_passed(G_GNUC_UNUSED void **state)
+static void the_stubs_around_xen_are_passed(void **)
 {
     static const struct {
         const char *name;
@@ -252,7 +252,7 @@ static void the_stubs_around_xen_are_passed(G_GNUC_UNUSED void **state)
     }
 }
 
-static void a_retpolines_target_is_no_caller(G_GNUC_UNUSED void **state)
+static void a_retpolines_target_is_no_caller(void **)
 {
     boot(&formats[2], "__pfx_target");
     for (int i = 0; i < 2; i++) {
@@ -270,9 +270,9 @@ static void a_retpolines_target_is_no_caller(G_GNUC_UNUSED void **state)
     shut_down();
 }
 
-static void frame_pointers_lead_through_an_interrupt(G_GNUC_UNUSED void **state)
+static void frame_pointers_lead_through_an_interrupt(void **)
 {
-    boot(NULL, "entry_SYSCALL_64_after_hwframe");
+    boot(nullptr, "entry_SYSCALL_64_after_hwframe");
     irq_words[0] = TASK_VA(0) | 1;
     irq_words[1] = FUNCTION(1) + 1;
     save_registers(words, (struct unwind_registers){FUNCTION(2), TASK_VA(21), TASK_VA(22)},
@@ -287,14 +287,14 @@ static void frame_pointers_lead_through_an_interrupt(G_GNUC_UNUSED void **state)
     shut_down();
 }
 
-static void a_modules_rules_leave_with_it(G_GNUC_UNUSED void **state)
+static void a_modules_rules_leave_with_it(void **)
 {
     struct unwind_rule rule;
 
-    guest = fake_linux_new(&(struct fake_linux_options){0});
+    guest = fake_linux_new(&(struct fake_linux_options){});
     fake_linux_load(guest, 0, "disk");
 
-    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, NULL);
+    struct linux_kernel *kernel = linux_kernel_learn(&guest->memory, nullptr);
 
     assert_false(linux_kernel_find_rule(kernel, fake_linux_module_va(0), &rule));
     linux_kernel_refresh_modules(kernel);
@@ -320,5 +320,5 @@ int main(void)
         cmocka_unit_test(a_modules_rules_leave_with_it),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

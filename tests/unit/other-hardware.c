@@ -53,7 +53,7 @@ static int open_session(struct domprof_event event)
 
     if (rc)
         return rc;
-    assert_int_equal(REQUEST(ADD_CPU, .add_cpu = {0}), 0);
+    assert_int_equal(REQUEST(ADD_CPU, .add_cpu = {}), 0);
     ring_reader_init(&reader, memory_hold_ring(reply.mfns, PAGE_COUNT), RING_PAGES, 1);
     memory_open_ring(reader.header, PAGE_COUNT);
     reader.stacks = &stacks;
@@ -78,28 +78,28 @@ static void start(struct domprof_event event)
 
     assert_int_equal(open_session(event), 0);
     assert_int_equal(REQUEST(SET_RECIPE, .set_recipe = {guest, recipe}), 0);
-    assert_int_equal(REQUEST(START, .pad = {0}), 0);
+    assert_int_equal(REQUEST(START, .pad = {}), 0);
     host_schedule(DOM_HVM);
 }
 
-static int boot_intel(void **state G_GNUC_UNUSED)
+static int boot_intel(void **)
 {
     host_boot(true);
     return 0;
 }
 
-static int boot_amd(void **state G_GNUC_UNUSED)
+static int boot_amd(void **)
 {
     host_boot(false);
     return 0;
 }
 
-static int shut_down(void **state G_GNUC_UNUSED)
+static int shut_down(void **)
 {
     if (reader.header) {
         memory_close_ring(reader.header, PAGE_COUNT);
         memory_release_ring(reader.header, PAGE_COUNT);
-        reader.header = NULL;
+        reader.header = nullptr;
     }
     host_shut_down();
     return 0;
@@ -148,7 +148,7 @@ static void assert_stack(unsigned int kind, uint64_t ip, uint64_t sp)
     assert_true(stacks.stacks[kind].size_bytes > 0);
 }
 
-static void vmx_exit_frame_is_the_guests(void **state G_GNUC_UNUSED)
+static void vmx_exit_frame_is_the_guests(void **)
 {
     start(timer);
 
@@ -163,7 +163,7 @@ static void vmx_exit_frame_is_the_guests(void **state G_GNUC_UNUSED)
     assert_stack(DOMPROF_STACK_KERNEL, in_kernel().ip, in_kernel().sp);
 }
 
-static void vmx_sample_in_xen_has_the_task_but_no_reason(void **state G_GNUC_UNUSED)
+static void vmx_sample_in_xen_has_the_task_but_no_reason(void **)
 {
     struct host_place place = in_kernel();
 
@@ -176,7 +176,7 @@ static void vmx_sample_in_xen_has_the_task_but_no_reason(void **state G_GNUC_UNU
     assert_stack(DOMPROF_STACK_KERNEL, place.ip, place.sp);
 }
 
-static void vmx_gs_base_counts_only_in_the_kernel(void **state G_GNUC_UNUSED)
+static void vmx_gs_base_counts_only_in_the_kernel(void **)
 {
     struct host_place before_swapgs = in_kernel(), forged = in_user();
 
@@ -192,7 +192,7 @@ static void vmx_gs_base_counts_only_in_the_kernel(void **state G_GNUC_UNUSED)
     assert_false(reader.context.has_task);
 }
 
-static void vmx_guests_that_cannot_be_walked_are_only_counted(void **state G_GNUC_UNUSED)
+static void vmx_guests_that_cannot_be_walked_are_only_counted(void **)
 {
     start(timer);
     current->arch.hvm.guest_cr[4] = X86_CR4_LA57;
@@ -207,13 +207,13 @@ static void vmx_guests_that_cannot_be_walked_are_only_counted(void **state G_GNU
 }
 
 /* The made-up processor aborts if any of AMD's registers is touched. */
-static void intel_has_no_nmi_sources(void **state G_GNUC_UNUSED)
+static void intel_has_no_nmi_sources(void **)
 {
     assert_int_equal(open_session(ibs_op), -EOPNOTSUPP);
     assert_int_equal(open_session(counter), -EOPNOTSUPP);
 }
 
-static void cr3_flags_reach_neither_agent_nor_walk(void **state G_GNUC_UNUSED)
+static void cr3_flags_reach_neither_agent_nor_walk(void **)
 {
     struct host_place place = in_user();
 
@@ -227,7 +227,7 @@ static void cr3_flags_reach_neither_agent_nor_walk(void **state G_GNUC_UNUSED)
     assert_int_equal(reply.request.u.vcpu_state.state.entry_va, GUEST_ENTRY_VA);
 }
 
-static void pti_user_root_serves_for_user_memory_alone(void **state G_GNUC_UNUSED)
+static void pti_user_root_serves_for_user_memory_alone(void **)
 {
     const unsigned int user_root_page = 7;
     const uint64_t root_frame = memory_root_frame(DOM_HVM);
@@ -245,16 +245,16 @@ static void pti_user_root_serves_for_user_memory_alone(void **state G_GNUC_UNUSE
     assert_stack(DOMPROF_STACK_USER, place.ip, place.sp);
 }
 
-static void x2apic_routes_ibs_through_its_extended_lvt(void **state G_GNUC_UNUSED)
+static void x2apic_routes_ibs_through_its_extended_lvt(void **)
 {
     *registers_find(MSR_IBS_LVT) |= LVT_PENDING;
     start(ibs_op);
     assert_int_equal(*registers_find(MSR_IBS_LVT), APIC_DM_NMI);
-    assert_int_equal(REQUEST(STOP, .pad = {0}), 0);
+    assert_int_equal(REQUEST(STOP, .pad = {}), 0);
     assert_int_equal(*registers_find(MSR_IBS_LVT), APIC_LVT_MASKED);
 }
 
-static void x2apic_lvt_that_is_taken_or_missing_is_refused(void **state G_GNUC_UNUSED)
+static void x2apic_lvt_that_is_taken_or_missing_is_refused(void **)
 {
     const uint64_t ibs_ctl = *registers_find(MSR_IBS_CTL);
 
@@ -265,12 +265,12 @@ static void x2apic_lvt_that_is_taken_or_missing_is_refused(void **state G_GNUC_U
 
     *registers_find(MSR_IBS_LVT) = LVT_MCE;
     assert_int_equal(open_session(ibs_op), 0);
-    assert_int_equal(REQUEST(START, .pad = {0}), DOMPROF_REFUSED_LVT_IN_USE);
+    assert_int_equal(REQUEST(START, .pad = {}), DOMPROF_REFUSED_LVT_IN_USE);
     assert_int_equal(*registers_find(MSR_IBS_LVT), LVT_MCE);
     *registers_find(MSR_IBS_LVT) = APIC_LVT_MASKED;
 }
 
-static void x2apic_self_ipi_follows_only_an_nmi_in_xen(void **state G_GNUC_UNUSED)
+static void x2apic_self_ipi_follows_only_an_nmi_in_xen(void **)
 {
     struct host_place place = in_user();
 
@@ -306,5 +306,5 @@ int main(void)
         ON_AMD(x2apic_self_ipi_follows_only_an_nmi_in_xen),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

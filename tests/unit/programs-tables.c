@@ -27,10 +27,10 @@ static const struct program_loader loader = {.allowance = &the.allowance, .with_
 static void boot_with(GBytes *bytes)
 {
     the.guest = fake_linux_new(&(struct fake_linux_options){.with_processes = true});
-    the.kernel = linux_kernel_learn(&the.guest->memory, NULL);
+    the.kernel = linux_kernel_learn(&the.guest->memory, nullptr);
     assert_non_null(the.kernel);
 
-    const struct fake_mount *top = fake_mount(the.guest, NULL, NULL);
+    const struct fake_mount *top = fake_mount(the.guest, nullptr, nullptr);
 
     the.inode =
         fake_create(the.guest, fake_entry(the.guest, fake_root(the.guest, top), "file"), bytes);
@@ -71,12 +71,12 @@ static void toggle_tail(void)
 
 static void boot_without_tail(const char *path)
 {
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, false, NULL);
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, false, nullptr);
     g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(mapped);
 
     boot_with(bytes);
-    the.file = elf_file_open(path, NULL);
-    the.truth = elf_symbols_read(the.file, NULL);
+    the.file = elf_file_open(path, nullptr);
+    the.truth = elf_symbols_read(the.file, nullptr);
     toggle_tail();
 }
 
@@ -123,8 +123,8 @@ static void assert_frames_are_whole(void)
 
     assert_non_null(the.program.cfi);
     for (uint64_t at = text->p_offset; at < text->p_offset + text->p_filesz; at += STEP) {
-        struct unwind_rule found = {0};
-        struct unwind_rule right = {0};
+        struct unwind_rule found = {};
+        struct unwind_rule right = {};
 
         assert_int_equal(cfi_table_find(the.program.cfi, at, &found),
                          cfi_table_find(whole, at, &right));
@@ -147,7 +147,7 @@ static void build_library(const char *flags)
     program_output(command);
 }
 
-static void missing_pages_lose_names_until_they_return(G_GNUC_UNUSED void **state)
+static void missing_pages_lose_names_until_they_return(void **)
 {
     static const char *const kinds[] = {"-m64 -Wl,--hash-style=gnu", "-m64 -Wl,--hash-style=sysv",
                                         "-m32 -Wl,--hash-style=gnu", "-m32 -Wl,--hash-style=sysv"};
@@ -181,7 +181,7 @@ static void missing_pages_lose_names_until_they_return(G_GNUC_UNUSED void **stat
     }
 }
 
-static void libc_has_names_and_frames(G_GNUC_UNUSED void **state)
+static void libc_has_names_and_frames(void **)
 {
     Dl_info libc;
     uint64_t start;
@@ -222,7 +222,7 @@ static void damage_words(uint64_t offset, uint64_t size)
     }
 }
 
-static void absurd_values_cost_little(G_GNUC_UNUSED void **state)
+static void absurd_values_cost_little(void **)
 {
     GElf_Shdr header;
 
@@ -237,7 +237,7 @@ static void absurd_values_cost_little(G_GNUC_UNUSED void **state)
 }
 
 /* Each function has the same long name, and unused strings make the file large enough for that. */
-static void overlapping_names_are_counted_and_limited(G_GNUC_UNUSED void **state)
+static void overlapping_names_are_counted_and_limited(void **)
 {
     const size_t name_bytes = 8000;
     const size_t count = 8192;
@@ -265,7 +265,7 @@ static void overlapping_names_are_counted_and_limited(G_GNUC_UNUSED void **state
     size_t named = 0;
 
     for (size_t i = 0; i < count; i++)
-        named += name_at(FAKE_ELF_FUNCTION(0) + i, &start) != NULL;
+        named += name_at(FAKE_ELF_FUNCTION(0) + i, &start) != nullptr;
     assert_in_range(named, 3000, count - 1);
     assert_in_range(the.allowance.held_bytes, named * name_bytes,
                     ALLOWANCE_MAX_LOAD_BYTES + 2 * name_bytes);
@@ -283,5 +283,5 @@ int main(void)
 
     /* perf may have put a copy of libc into the user's own cache. */
     g_setenv("HOME", "/nonexistent", true);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -58,10 +58,10 @@ static void start_over(const char *symfs)
 static int boot(void **state)
 {
     the.guest = fake_linux_new(*state);
-    the.kernel = linux_kernel_learn(&the.guest->memory, NULL);
+    the.kernel = linux_kernel_learn(&the.guest->memory, nullptr);
     assert_non_null(the.kernel);
-    start_over(NULL);
-    the.top = fake_mount(the.guest, NULL, NULL);
+    start_over(nullptr);
+    the.top = fake_mount(the.guest, nullptr, nullptr);
     the.bin = fake_entry(the.guest, fake_root(the.guest, the.top), "bin");
     the.entry = fake_entry(the.guest, the.bin, "tool");
     the.tool = create_program(the.entry, "tool");
@@ -70,7 +70,7 @@ static int boot(void **state)
     return 0;
 }
 
-static int shut_down(G_GNUC_UNUSED void **state)
+static int shut_down(void **)
 {
     g_clear_pointer(&the.programs, programs_free);
     linux_kernel_free(the.kernel);
@@ -102,7 +102,7 @@ static const char *name_of(const struct fake_process *process, uint64_t ip,
 
 static const char *caller(uint64_t ip)
 {
-    return name_of(the.process, ip, NULL);
+    return name_of(the.process, ip, nullptr);
 }
 
 static const char *leaf_in(const struct fake_process *process, const struct fake_inode *inode,
@@ -128,7 +128,7 @@ static unsigned count_named_functions(void)
         const char *found = caller(AT(i));
 
         assert_string_equal(found, the.name.symbol ? right : "/bin/tool ?");
-        count += the.name.symbol != NULL;
+        count += the.name.symbol != nullptr;
     }
     return count;
 }
@@ -136,7 +136,7 @@ static unsigned count_named_functions(void)
 static void recipe_leads_to_stack_space_cgroup_and_pages(void **state)
 {
     const struct fake_linux_options *options = *state;
-    const struct domprof_recipe *recipe = linux_kernel_recipe(the.kernel, NULL);
+    const struct domprof_recipe *recipe = linux_kernel_recipe(the.kernel, nullptr);
     const uint32_t stack_bytes = FAKE_INIT_STACK_END - FAKE_INIT_STACK;
     const struct domprof_chain space = {
         2, 0, {offsetof(struct fake_task, mm), offsetof(struct fake_mm, ctx_id)}};
@@ -155,7 +155,7 @@ static void recipe_leads_to_stack_space_cgroup_and_pages(void **state)
     assert_memory_equal(&recipe->page, &page, sizeof(page));
 }
 
-static void cgroup_has_a_path_while_it_exists(G_GNUC_UNUSED void **state)
+static void cgroup_has_a_path_while_it_exists(void **)
 {
     struct fake_kernfs_node *nodes = fake_alloc(the.guest, 3 * sizeof(*nodes));
     const struct domprof_object root = {fake_va(the.guest, &nodes[0]), 1};
@@ -177,7 +177,7 @@ static void cgroup_has_a_path_while_it_exists(G_GNUC_UNUSED void **state)
     assert_null(linux_kernel_cgroup_path(the.kernel, &root));
 }
 
-static void leaf_and_caller_are_named_alike(G_GNUC_UNUSED void **state)
+static void leaf_and_caller_are_named_alike(void **)
 {
     assert_string_equal(caller(AT(7)), "/bin/tool tool_7");
     assert_string_equal(the.name.build_id, "746f6f6c");
@@ -189,13 +189,13 @@ static void leaf_and_caller_are_named_alike(G_GNUC_UNUSED void **state)
 
     assert_string_equal(leaf(AT(7)), "/bin/tool tool_7");
     assert_int_equal(the.code.key, key);
-    assert_string_equal(name_of(the.process, AT(7), &(struct domprof_code_page){0}),
+    assert_string_equal(name_of(the.process, AT(7), &(struct domprof_code_page){}),
                         "/bin/tool tool_7");
     assert_string_equal(leaf(AT(7) + FAKE_ELF_FUNCTION_BYTES), "/bin/tool ?");
     assert_int_not_equal(the.code.key, key);
 }
 
-static void every_mapping_in_a_tree_is_found(G_GNUC_UNUSED void **state)
+static void every_mapping_in_a_tree_is_found(void **)
 {
     const uint64_t step = 16 * FAKE_PAGE_BYTES;
 
@@ -209,7 +209,7 @@ static void every_mapping_in_a_tree_is_found(G_GNUC_UNUSED void **state)
     }
 }
 
-static void known_code_costs_no_read(G_GNUC_UNUSED void **state)
+static void known_code_costs_no_read(void **)
 {
     leaf(AT(0));
     caller(JIT_VA);
@@ -224,7 +224,7 @@ static void known_code_costs_no_read(G_GNUC_UNUSED void **state)
     assert_int_equal(the.guest->reads, 1);
 }
 
-static void ended_process_is_named_by_its_page(G_GNUC_UNUSED void **state)
+static void ended_process_is_named_by_its_page(void **)
 {
     struct fake_mount *mount = fake_mount(the.guest, the.top, the.bin);
     const struct fake_inode *inode =
@@ -237,7 +237,7 @@ static void ended_process_is_named_by_its_page(G_GNUC_UNUSED void **state)
     assert_string_equal(caller(AT(FAKE_ELF_FUNCTIONS)), "nothing");
 }
 
-static void fork_storm_costs_a_read_a_process(G_GNUC_UNUSED void **state)
+static void fork_storm_costs_a_read_a_process(void **)
 {
     struct fake_process ended = *the.process;
 
@@ -249,15 +249,15 @@ static void fork_storm_costs_a_read_a_process(G_GNUC_UNUSED void **state)
         for (int i = 0; i < 100; i++) {
             ended.space.id++;
             assert_string_equal(leaf_in(&ended, the.tool, AT(1)), "/bin/tool tool_1");
-            assert_string_equal(name_of(&ended, AT(99), NULL), "/bin/tool tool_99");
-            assert_string_equal(name_of(&ended, JIT_VA, NULL), "nothing");
-            assert_string_equal(name_of(&ended, 1, NULL), "nothing");
+            assert_string_equal(name_of(&ended, AT(99), nullptr), "/bin/tool tool_99");
+            assert_string_equal(name_of(&ended, JIT_VA, nullptr), "nothing");
+            assert_string_equal(name_of(&ended, 1, nullptr), "nothing");
         }
         assert_int_equal(the.guest->reads, 100);
     }
 }
 
-static void containers_keep_their_own_programs(G_GNUC_UNUSED void **state)
+static void containers_keep_their_own_programs(void **)
 {
     struct fake_mount *box = fake_mount(the.guest, the.top, fake_entry(the.guest, the.bin, "box"));
     struct fake_dentry *entry =
@@ -283,7 +283,7 @@ static struct fake_mount *mount_overlay(struct fake_dentry *point)
     return overlay;
 }
 
-static void overlay_gives_the_path_and_its_layer_the_symbols(G_GNUC_UNUSED void **state)
+static void overlay_gives_the_path_and_its_layer_the_symbols(void **)
 {
     struct fake_mount *overlay = mount_overlay(fake_entry(the.guest, the.bin, "merged"));
     struct fake_file *file = fake_linux_at(the.guest, the.process->vmas[0]->vm_file);
@@ -294,7 +294,7 @@ static void overlay_gives_the_path_and_its_layer_the_symbols(G_GNUC_UNUSED void 
     assert_string_equal(leaf(AT(1)), "/bin/merged/app tool_1");
 }
 
-static void reused_inode_lends_no_names(G_GNUC_UNUSED void **state)
+static void reused_inode_lends_no_names(void **)
 {
     const struct domprof_code_page old_page = fake_code_page(the.guest, the.tool, AT(1) - BASE);
     struct fake_process unseen = *the.process;
@@ -313,7 +313,7 @@ static void reused_inode_lends_no_names(G_GNUC_UNUSED void **state)
     assert_string_equal(name_of(&unseen, AT(1), &old_page), "nothing");
 }
 
-static void library_is_replaced_at_its_address(G_GNUC_UNUSED void **state)
+static void library_is_replaced_at_its_address(void **)
 {
     struct fake_dentry *entry = fake_entry(the.guest, the.bin, "plugin");
     const struct fake_inode *plugin = create_program(entry, "plugin");
@@ -336,16 +336,16 @@ static void end_process_when_file_is_read(struct fake_linux *guest, uint64_t va)
         the.process->mm->mm_users = 0;
 }
 
-static void mapping_read_during_an_exit_is_refused(G_GNUC_UNUSED void **state)
+static void mapping_read_during_an_exit_is_refused(void **)
 {
     the.guest->before_read = end_process_when_file_is_read;
     assert_string_equal(caller(AT(1)), "nothing");
 }
 
-static void large_folios_and_32_bit_files_are_read(G_GNUC_UNUSED void **state)
+static void large_folios_and_32_bit_files_are_read(void **)
 {
     for (unsigned folio_pages = 1; folio_pages <= 64; folio_pages *= 4) {
-        start_over(NULL);
+        start_over(nullptr);
         refill(the.tool, fake_elf_write("tool", true), folio_pages);
         assert_string_equal(leaf(AT(255)), "/bin/tool tool_255");
         assert_true(the.code.is_32_bit);
@@ -353,18 +353,18 @@ static void large_folios_and_32_bit_files_are_read(G_GNUC_UNUSED void **state)
     }
 }
 
-static void missing_pages_give_no_wrong_name_and_are_tried_again(G_GNUC_UNUSED void **state)
+static void missing_pages_give_no_wrong_name_and_are_tried_again(void **)
 {
     for (unsigned index = FAKE_ELF_SYMBOLS_PAGE; index <= FAKE_ELF_PAGES; index++) {
         uint64_t *slot = fake_slot(the.guest, the.tool, index % FAKE_ELF_PAGES);
         const uint64_t folio_va = *slot;
         const bool is_table = index < FAKE_ELF_SECTIONS_PAGE;
 
-        start_over(NULL);
+        start_over(nullptr);
         *slot = folio_va | 1; /* Swapped out. */
         the.tool->nrpages--;
         assert_in_range(count_named_functions(), is_table ? 100 : 0, is_table ? 160 : 0);
-        assert_int_equal(the.name.build_id != NULL, index != FAKE_ELF_PAGES);
+        assert_int_equal(the.name.build_id != nullptr, index != FAKE_ELF_PAGES);
 
         const uint64_t key = the.code.key;
 
@@ -376,7 +376,7 @@ static void missing_pages_give_no_wrong_name_and_are_tried_again(G_GNUC_UNUSED v
     }
 }
 
-static void page_that_is_still_being_read_is_missing(G_GNUC_UNUSED void **state)
+static void page_that_is_still_being_read_is_missing(void **)
 {
     fake_folio(the.guest, the.tool, FAKE_ELF_STRINGS_PAGE)->flags = 0;
     assert_string_equal(caller(AT(1)), "/bin/tool ?");
@@ -398,25 +398,25 @@ static void evict_strings_as_they_are_read(struct fake_linux *guest, uint64_t va
     }
 }
 
-static void page_that_is_reused_during_the_read_is_missing(G_GNUC_UNUSED void **state)
+static void page_that_is_reused_during_the_read_is_missing(void **)
 {
     the.guest->before_read = evict_strings_as_they_are_read;
     assert_in_range(count_named_functions(), 100, 160);
 }
 
-static void symfs_serves_only_the_same_build(G_GNUC_UNUSED void **state)
+static void symfs_serves_only_the_same_build(void **)
 {
-    g_autofree char *symfs = g_dir_make_tmp("domprof-XXXXXX", NULL);
-    g_autofree char *folder = g_build_filename(symfs, "bin", NULL);
-    g_autofree char *path = g_build_filename(folder, "tool", NULL);
+    g_autofree char *symfs = g_dir_make_tmp("domprof-XXXXXX", nullptr);
+    g_autofree char *folder = g_build_filename(symfs, "bin", nullptr);
+    g_autofree char *path = g_build_filename(folder, "tool", nullptr);
 
     g_mkdir(folder, 0700);
     *fake_slot(the.guest, the.tool, FAKE_ELF_SECTIONS_PAGE) = 0;
     for (int same = 0; same <= 1; same++) {
         g_autoptr(GBytes) twin = fake_elf_write(same ? "tool" : "else", false);
 
-        g_file_set_contents(path, g_bytes_get_data(twin, NULL), (gssize)g_bytes_get_size(twin),
-                            NULL);
+        g_file_set_contents(path, g_bytes_get_data(twin, nullptr), (gssize)g_bytes_get_size(twin),
+                            nullptr);
         start_over(symfs);
         assert_int_equal(count_named_functions(), same ? FAKE_ELF_FUNCTIONS : 0);
     }
@@ -428,9 +428,9 @@ static void symfs_serves_only_the_same_build(G_GNUC_UNUSED void **state)
 /* The linker's name for the ELF header. */
 extern const char own_header[] __asm__("__ehdr_start");
 
-static void real_program_has_frames_with_and_without_sections(G_GNUC_UNUSED void **state)
+static void real_program_has_frames_with_and_without_sections(void **)
 {
-    g_autoptr(GMappedFile) self = g_mapped_file_new("/proc/self/exe", false, NULL);
+    g_autoptr(GMappedFile) self = g_mapped_file_new("/proc/self/exe", false, nullptr);
     const uint64_t offset = (uintptr_t)pass_rounds - (uintptr_t)own_header;
     struct unwind_rule rule;
 
@@ -438,7 +438,7 @@ static void real_program_has_frames_with_and_without_sections(G_GNUC_UNUSED void
     assert_string_equal(leaf(BASE + offset), "/bin/tool pass_rounds");
     assert_true(cfi_table_find(the.code.cfi, offset, &rule));
 
-    start_over(NULL);
+    start_over(nullptr);
     *fake_slot(the.guest, the.tool, the.tool->nrpages - 1) = 0;
     assert_string_equal(leaf(BASE + offset), "/bin/tool ?");
     assert_true(cfi_table_find(the.code.cfi, offset, &rule));
@@ -450,12 +450,12 @@ static unsigned count_right_rules(const struct elf_file *file, struct cfi_table 
     const GElf_Phdr *text = &g_array_index(file->code_segments, GElf_Phdr, 0);
     unsigned count = 0;
 
-    start_over(NULL);
+    start_over(nullptr);
     leaf(BASE + text->p_offset);
     for (uint64_t at = text->p_offset; the.code.cfi && at < text->p_offset + text->p_filesz;
          at += 16) {
-        struct unwind_rule found = {0};
-        struct unwind_rule right = {0};
+        struct unwind_rule found = {};
+        struct unwind_rule right = {};
 
         if (!cfi_table_find(the.code.cfi, at, &found))
             continue;
@@ -469,10 +469,10 @@ static unsigned count_right_rules(const struct elf_file *file, struct cfi_table 
     return count;
 }
 
-static void frames_with_holes_give_no_wrong_rule(G_GNUC_UNUSED void **state)
+static void frames_with_holes_give_no_wrong_rule(void **)
 {
-    g_autoptr(GMappedFile) self = g_mapped_file_new("/proc/self/exe", false, NULL);
-    g_autoptr(ElfFile) file = elf_file_open("/proc/self/exe", NULL);
+    g_autoptr(GMappedFile) self = g_mapped_file_new("/proc/self/exe", false, nullptr);
+    g_autoptr(ElfFile) file = elf_file_open("/proc/self/exe", nullptr);
     struct cfi_table *whole = cfi_table_new(file);
     unsigned partial_tables = 0;
     GElf_Phdr index;
@@ -498,16 +498,16 @@ static void frames_with_holes_give_no_wrong_rule(G_GNUC_UNUSED void **state)
     cfi_table_free(whole);
 }
 
-static void vdso_is_read_from_the_kernel(G_GNUC_UNUSED void **state)
+static void vdso_is_read_from_the_kernel(void **)
 {
     g_autoptr(GBytes) bytes = fake_elf_write("vdso", false);
     struct fake_vdso *image = fake_alloc(the.guest, sizeof(*image));
 
     *image = (struct fake_vdso){the.guest->text_va + FAKE_RODATA, g_bytes_get_size(bytes)};
-    memcpy(fake_linux_at(the.guest, image->data), g_bytes_get_data(bytes, NULL), image->size);
+    memcpy(fake_linux_at(the.guest, image->data), g_bytes_get_data(bytes, nullptr), image->size);
     the.process->mm->vdso = JIT_VA;
     the.process->mm->vdso_image = fake_va(the.guest, image);
-    fake_map(the.guest, the.process, JIT_VA, FAKE_ELF_PAGES, NULL, NULL, 0);
+    fake_map(the.guest, the.process, JIT_VA, FAKE_ELF_PAGES, nullptr, nullptr, 0);
     assert_string_equal(caller(JIT_VA + FAKE_ELF_FUNCTION(2)), "[vdso] vdso_2");
 }
 
@@ -533,11 +533,11 @@ static struct fake_inode *start_jit(void)
         fake_va(the.guest, overlaid);
     the.process->numbers->level = 1;
     the.process->numbers->numbers[1].nr = 1;
-    fake_map(the.guest, the.process, JIT_VA, 1, NULL, NULL, 0);
+    fake_map(the.guest, the.process, JIT_VA, 1, nullptr, nullptr, 0);
     return fake_create(the.guest, upper, lines);
 }
 
-static void jit_map_is_followed_as_it_grows(G_GNUC_UNUSED void **state)
+static void jit_map_is_followed_as_it_grows(void **)
 {
     struct fake_inode *map = start_jit();
     const struct domprof_code_page anonymous = {.mapping = FAKE_DIRECT_MAP_VA + 1};
@@ -554,7 +554,7 @@ static void jit_map_is_followed_as_it_grows(G_GNUC_UNUSED void **state)
     assert_int_not_equal(the.code.key, key);
 }
 
-static void cycles_end(G_GNUC_UNUSED void **state)
+static void cycles_end(void **)
 {
     struct fake_vma *vma = the.process->vmas[0];
     struct fake_xa_node *node = fake_linux_at(the.guest, the.tool->xa_head - 2);
@@ -562,7 +562,7 @@ static void cycles_end(G_GNUC_UNUSED void **state)
     the.bin->d_parent = fake_va(the.guest, the.entry);
     assert_string_equal(leaf(AT(1)), "[inode 1] tool_1");
 
-    start_over(NULL);
+    start_over(nullptr);
     node->slots[0] = the.tool->xa_head;
     assert_string_equal(caller(AT(1)), "[inode 1] ?");
 
@@ -578,7 +578,7 @@ static void cycles_end(G_GNUC_UNUSED void **state)
     assert_in_range(the.guest->reads, 1, 1024);
 }
 
-static void absurd_sizes_are_not_read(G_GNUC_UNUSED void **state)
+static void absurd_sizes_are_not_read(void **)
 {
     const uint64_t frame =
         fake_code_page(the.guest, the.tool, FAKE_ELF_SECTIONS_PAGE * FAKE_PAGE_BYTES).frame;
@@ -586,7 +586,7 @@ static void absurd_sizes_are_not_read(G_GNUC_UNUSED void **state)
 
     sections[2].sh_size = UINT64_C(384) << 20;
     for (unsigned bits = 30; bits < 64; bits += 11) {
-        start_over(NULL);
+        start_over(nullptr);
         the.tool->i_size = UINT64_C(1) << bits;
         the.guest->reads = 0;
         assert_string_equal(leaf(AT(1)), "/bin/tool ?");
@@ -594,7 +594,7 @@ static void absurd_sizes_are_not_read(G_GNUC_UNUSED void **state)
     }
 }
 
-static void flood_spends_a_bounded_number_of_reads(G_GNUC_UNUSED void **state)
+static void flood_spends_a_bounded_number_of_reads(void **)
 {
     struct domprof_code_page page = {.mapping = FAKE_DIRECT_MAP_VA + FAKE_RAM_SIZE};
 
@@ -608,7 +608,7 @@ static void flood_spends_a_bounded_number_of_reads(G_GNUC_UNUSED void **state)
     assert_string_equal(leaf(AT(1)), "/bin/tool tool_1");
 }
 
-static void unused_files_make_room(G_GNUC_UNUSED void **state)
+static void unused_files_make_room(void **)
 {
     for (int i = 0; i < 6000; i++) {
         the.tool->i_generation++;
@@ -618,7 +618,7 @@ static void unused_files_make_room(G_GNUC_UNUSED void **state)
 }
 
 /* The sanitizers judge this one, and so does the guest's being named again once it is whole. */
-static void damage_does_no_lasting_harm(G_GNUC_UNUSED void **state)
+static void damage_does_no_lasting_harm(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
     g_autoptr(GArray) used = g_array_new(false, false, sizeof(uint64_t *));
@@ -643,10 +643,10 @@ static void damage_does_no_lasting_harm(G_GNUC_UNUSED void **state)
         const uint64_t saved = *word;
 
         *word = round % 2 ? *other : saved ^ UINT64_C(1) << g_rand_int(random) % 64;
-        start_over(NULL);
+        start_over(nullptr);
         name_of(&process, AT(1), &page);
-        name_of(&process, AT(200), NULL);
-        name_of(&process, JIT_VA, NULL);
+        name_of(&process, AT(200), nullptr);
+        name_of(&process, JIT_VA, nullptr);
         *word = saved;
 
         pass_rounds(1);
@@ -656,7 +656,7 @@ static void damage_does_no_lasting_harm(G_GNUC_UNUSED void **state)
     }
 }
 
-static void a_leaf_is_recalled_only_in_its_page_space_and_round(G_GNUC_UNUSED void **state)
+static void a_leaf_is_recalled_only_in_its_page_space_and_round(void **)
 {
     const struct domprof_code_page page = fake_code_page(the.guest, the.tool, AT(1) - BASE);
     const struct user_task task = {.pid = the.process->pid, .space = the.process->space};
@@ -719,5 +719,5 @@ int main(void)
         ON_BOTH(damage_does_no_lasting_harm),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

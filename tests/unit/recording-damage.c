@@ -17,23 +17,23 @@
 
 static GString *read_example(void)
 {
-    g_autofree char *bytes = NULL;
+    g_autofree char *bytes = nullptr;
     size_t size;
 
-    assert_true(g_file_get_contents(RECORDING_DEFAULT_PATH, &bytes, &size, NULL));
+    assert_true(g_file_get_contents(RECORDING_DEFAULT_PATH, &bytes, &size, nullptr));
     return g_string_new_len(bytes, (gssize)size);
 }
 
 static void write_copy(const char *bytes, size_t size)
 {
     unlink(COPY);
-    assert_true(g_file_set_contents_full(COPY, bytes, (gssize)size, 0, 0600, NULL));
+    assert_true(g_file_set_contents_full(COPY, bytes, (gssize)size, 0, 0600, nullptr));
 }
 
 /* Counts the samples that can be read, each of which must be right. */
 static uint32_t count_true_samples(struct recording *recording)
 {
-    struct batch batch = {0};
+    struct batch batch = {};
     uint32_t count = 0;
 
     for (uint32_t i = 0; i < recording->chunks->len; i++) {
@@ -52,13 +52,13 @@ static uint32_t count_true_samples(struct recording *recording)
     return count;
 }
 
-static void cut_at_every_byte(G_GNUC_UNUSED void **state)
+static void cut_at_every_byte(void **)
 {
     g_autoptr(GString) file = read_example();
     uint32_t count = 0;
 
     for (size_t size = 1; size < file->len; size++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
 
         write_copy(file->str, size);
 
@@ -73,13 +73,13 @@ static void cut_at_every_byte(G_GNUC_UNUSED void **state)
     assert_int_equal(count, EXAMPLE_SAMPLES);
 }
 
-static void flip_of_every_byte(G_GNUC_UNUSED void **state)
+static void flip_of_every_byte(void **)
 {
     g_autoptr(GString) file = read_example();
     bool has_read_past_damage = false;
 
     for (size_t i = 0; i < file->len; i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         uint8_t *byte = (uint8_t *)&file->str[i];
 
         *byte ^= 1 << i % 8;
@@ -101,7 +101,7 @@ static void flip_of_every_byte(G_GNUC_UNUSED void **state)
 static void forge(void (*edit)(struct sink *sink, uint32_t kind, GString *payload, void *data),
                   void *data)
 {
-    struct source *source = source_open(RECORDING_DEFAULT_PATH, NULL);
+    struct source *source = source_open(RECORDING_DEFAULT_PATH, nullptr);
     struct sink sink;
 
     unlink(COPY);
@@ -121,7 +121,7 @@ static void forge(void (*edit)(struct sink *sink, uint32_t kind, GString *payloa
 static void pack_records(GString *payload, const GString *groups)
 {
     ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    g_autoptr(GString) packed = g_string_new(NULL);
+    g_autoptr(GString) packed = g_string_new(nullptr);
 
     pack_piece(zstd, packed, groups->str, groups->len, true);
     g_string_truncate(payload, 0);
@@ -130,10 +130,9 @@ static void pack_records(GString *payload, const GString *groups)
     ZSTD_freeCCtx(zstd);
 }
 
-static void put_records_at_end(struct sink *sink, uint32_t kind, G_GNUC_UNUSED GString *payload,
-                               void *groups)
+static void put_records_at_end(struct sink *sink, uint32_t kind, GString *, void *groups)
 {
-    g_autoptr(GString) records = g_string_new(NULL);
+    g_autoptr(GString) records = g_string_new(nullptr);
 
     pack_records(records, groups);
     if (kind == CHUNK_END)
@@ -146,7 +145,7 @@ static void assert_groups_refused(const void *bytes, size_t size)
 
     forge(put_records_at_end, groups);
 
-    g_autoptr(Recording) recording = recording_open(COPY, true, NULL);
+    g_autoptr(Recording) recording = recording_open(COPY, true, nullptr);
 
     assert_non_null(recording->damage);
     assert_int_equal(count_true_samples(recording), EXAMPLE_SAMPLES);
@@ -157,7 +156,7 @@ static void assert_groups_refused(const void *bytes, size_t size)
                                       sizeof((uint8_t[]){__VA_ARGS__}), __VA_ARGS__},              \
                           sizeof((uint8_t[]){__VA_ARGS__}) + 3)
 
-static void senseless_records_are_refused(G_GNUC_UNUSED void **state)
+static void senseless_records_are_refused(void **)
 {
     /* A frame that would call itself, if the count back could wrap around. */
     ASSERT_RECORD_REFUSED(RECORD_FRAME, 1, 0xff, 0xff, 0xff, 0xff, 0x0f);
@@ -171,7 +170,7 @@ static void senseless_records_are_refused(G_GNUC_UNUSED void **state)
     ASSERT_RECORD_REFUSED(RECORD_HOST, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0);
 }
 
-static void decompression_bomb_is_refused(G_GNUC_UNUSED void **state)
+static void decompression_bomb_is_refused(void **)
 {
     /* Zeros are empty groups of an unknown kind, so only their number is wrong. */
     static uint8_t zeros[1 << 20];
@@ -186,12 +185,11 @@ struct forged_table {
     bool is_sound;
 };
 
-static void put_table_at_end(struct sink *sink, uint32_t kind, G_GNUC_UNUSED GString *payload,
-                             void *data)
+static void put_table_at_end(struct sink *sink, uint32_t kind, GString *, void *data)
 {
     const struct forged_table *table = data;
     const bool has_frames = table->kind == CHUNK_FRAMES;
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     g_autofree uint64_t *values = g_new(uint64_t, table->count);
 
     if (kind != CHUNK_END)
@@ -212,7 +210,7 @@ static void put_table_at_end(struct sink *sink, uint32_t kind, G_GNUC_UNUSED GSt
     column_codec_free(codec);
 }
 
-static void senseless_tables_are_refused(G_GNUC_UNUSED void **state)
+static void senseless_tables_are_refused(void **)
 {
     struct forged_table tables[] = {
         {CHUNK_FRAMES, 2, {1, 0}, true},
@@ -229,7 +227,7 @@ static void senseless_tables_are_refused(G_GNUC_UNUSED void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         forge(put_table_at_end, &tables[i]);
 
-        g_autoptr(Recording) recording = recording_open(COPY, true, NULL);
+        g_autoptr(Recording) recording = recording_open(COPY, true, nullptr);
 
         assert_int_equal(!recording->damage, tables[i].is_sound);
         assert_int_equal(count_true_samples(recording), EXAMPLE_SAMPLES);
@@ -244,14 +242,14 @@ static void add_later_kinds(struct sink *sink, uint32_t kind, GString *payload, 
         g_string_append(payload, "\x40\x20\x03new");
 }
 
-static void later_additions_are_stepped_over(G_GNUC_UNUSED void **state)
+static void later_additions_are_stepped_over(void **)
 {
     /* A group of kind 99, then an image with one field more. */
     g_autoptr(GString) groups = g_string_new("\x63\x02\xff\xff\x06\x06\x05\x02x\x02y\x07");
 
     forge(add_later_kinds, groups);
 
-    g_autoptr(Recording) recording = recording_open(COPY, true, NULL);
+    g_autoptr(Recording) recording = recording_open(COPY, true, nullptr);
 
     assert_null(recording->damage);
     assert_null(recording->cut);
@@ -259,9 +257,9 @@ static void later_additions_are_stepped_over(G_GNUC_UNUSED void **state)
     assert_string_equal(recording_image(recording, 4)->name, "x");
 }
 
-static void scramble(G_GNUC_UNUSED struct sink *sink, uint32_t kind, GString *payload, void *random)
+static void scramble(struct sink *, uint32_t kind, GString *payload, void *random)
 {
-    g_autoptr(GString) groups = g_string_new(NULL);
+    g_autoptr(GString) groups = g_string_new(nullptr);
     GString *target = kind == CHUNK_RECORDS ? groups : payload;
 
     if (kind == CHUNK_END || g_rand_int_range(random, 0, 4) != 0)
@@ -282,7 +280,7 @@ static void scramble(G_GNUC_UNUSED struct sink *sink, uint32_t kind, GString *pa
 }
 
 /* Checksums stop accidents only. Behind them, any bytes must still add up. */
-static void forged_contents_keep_the_engine_sound(G_GNUC_UNUSED void **state)
+static void forged_contents_keep_the_engine_sound(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     const struct filter everything = {.last_ns = UINT64_MAX};
@@ -296,7 +294,7 @@ static void forged_contents_keep_the_engine_sound(G_GNUC_UNUSED void **state)
     for (int round = 0; round < 2000; round++) {
         forge(scramble, random);
 
-        g_autoptr(Recording) recording = recording_open(COPY, true, NULL);
+        g_autoptr(Recording) recording = recording_open(COPY, true, nullptr);
 
         if (!recording)
             continue;
@@ -307,12 +305,12 @@ static void forged_contents_keep_the_engine_sound(G_GNUC_UNUSED void **state)
         for (uint32_t cpu = 0; cpu <= recording->host.cpu_count; cpu++)
             delivered += table->delivered_by_cpu[cpu];
         assert_int_equal(table->totals[METRIC_SAMPLES], delivered);
-        damaged += recording->damage != NULL;
+        damaged += recording->damage != nullptr;
     }
     assert_in_range(damaged, 200, 1800);
 }
 
-static void sample_with_an_undefined_id_is_left_out(G_GNUC_UNUSED void **state)
+static void sample_with_an_undefined_id_is_left_out(void **)
 {
     struct writer *writer = example_create(COPY);
 
@@ -326,7 +324,7 @@ static void sample_with_an_undefined_id_is_left_out(G_GNUC_UNUSED void **state)
     assert_contains(outcome->err, "a chunk is damaged");
 }
 
-static void endless_overlap_is_refused(G_GNUC_UNUSED void **state)
+static void endless_overlap_is_refused(void **)
 {
     struct writer *writer = example_create(COPY);
 
@@ -336,7 +334,7 @@ static void endless_overlap_is_refused(G_GNUC_UNUSED void **state)
     program_refuses("domprof script -i " COPY, 1, "too many to sort");
 }
 
-static void other_versions_say_so(G_GNUC_UNUSED void **state)
+static void other_versions_say_so(void **)
 {
     struct file_header header = {.version = FORMAT_VERSION + 1};
 
@@ -361,5 +359,5 @@ int main(void)
         scratch_test(other_versions_say_so),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

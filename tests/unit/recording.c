@@ -18,7 +18,7 @@ struct comparison {
     uint32_t count;
 };
 
-static bool wants_all(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const struct batch_head *head)
+static bool wants_all(void *, const struct batch_head *)
 {
     return true;
 }
@@ -46,7 +46,7 @@ static void assert_samples(struct recording *recording, struct sample (*expected
     struct comparison comparison = {expected, 0};
     const struct timeline_visitor visitor = {COLUMNS_ALL, wants_all, compare_sample, &comparison};
 
-    assert_true(timeline_walk(recording, &visitor, NULL));
+    assert_true(timeline_walk(recording, &visitor, nullptr));
     assert_int_equal(comparison.count, count);
     assert_null(recording->cut);
     assert_null(recording->damage);
@@ -121,7 +121,7 @@ static void assert_example_code(const struct recording *recording)
 
 static void assert_example(const char *path)
 {
-    g_autoptr(Recording) recording = recording_open(path, true, NULL);
+    g_autoptr(Recording) recording = recording_open(path, true, nullptr);
 
     assert_non_null(recording);
     assert_example_header(recording);
@@ -142,20 +142,20 @@ static void assert_example(const char *path)
     }
 }
 
-static void everything_comes_back(G_GNUC_UNUSED void **state)
+static void everything_comes_back(void **)
 {
     assert_example(RECORDING_DEFAULT_PATH);
 }
 
-static void version_1_stays_readable(G_GNUC_UNUSED void **state)
+static void version_1_stays_readable(void **)
 {
     assert_example("tests/data/version-1.data");
 }
 
 /* It is the example, and then two strays. */
-static void version_2_stays_readable(G_GNUC_UNUSED void **state)
+static void version_2_stays_readable(void **)
 {
-    g_autoptr(Recording) recording = recording_open("tests/data/version-2.data", true, NULL);
+    g_autoptr(Recording) recording = recording_open("tests/data/version-2.data", true, nullptr);
     const uint64_t stray_ips[] = {0x41, 0x7ffc12345678};
     const uint32_t first_id = G_N_ELEMENTS(example.frames) + 1;
 
@@ -211,18 +211,18 @@ static void write_and_read_many(bool on_a_thread)
                 writer_add_sample(writer, &sample);
             }
             if (cpu == 1 && start % (2 * round) == 0)
-                assert_true(writer_flush(writer, &example.progress, NULL));
+                assert_true(writer_flush(writer, &example.progress, nullptr));
         }
     }
     example_finish(writer);
 
-    g_autoptr(Recording) recording = recording_open("many.data", true, NULL);
+    g_autoptr(Recording) recording = recording_open("many.data", true, nullptr);
 
     assert_samples(recording, scattered_sample, MANY_SAMPLES);
     assert_int_equal(recording_frame(recording, MANY_LOCATIONS)->caller_id, MANY_LOCATIONS / 2);
 }
 
-static void many_samples_come_back_in_time_order(G_GNUC_UNUSED void **state)
+static void many_samples_come_back_in_time_order(void **)
 {
     write_and_read_many(false);
     write_and_read_many(true);
@@ -237,7 +237,7 @@ static void count_in_order(void *data, const struct batch *batch)
         assert_int_equal(batch->columns[COLUMN_TIME][i], EXAMPLE_START_NS + (*count)++);
 }
 
-static void a_long_scan_visits_each_sample_once(G_GNUC_UNUSED void **state)
+static void a_long_scan_visits_each_sample_once(void **)
 {
     struct writer *writer = example_create("long.data");
     uint64_t count = 0;
@@ -246,14 +246,14 @@ static void a_long_scan_visits_each_sample_once(G_GNUC_UNUSED void **state)
         writer_add_sample(writer, &(struct sample){.time_ns = EXAMPLE_START_NS + i});
     example_finish(writer);
 
-    g_autoptr(Recording) recording = recording_open("long.data", false, NULL);
+    g_autoptr(Recording) recording = recording_open("long.data", false, nullptr);
 
     scan_run(recording,
              &(struct scan){0, 0, UINT64_MAX, COLUMN_BIT(COLUMN_TIME), 0, count_in_order, &count});
     assert_int_equal(count, MANY_SAMPLES);
 }
 
-static void repetitive_and_overlong_names_stay_readable(G_GNUC_UNUSED void **state)
+static void repetitive_and_overlong_names_stay_readable(void **)
 {
     struct writer *writer = example_create("long.data");
     g_autofree char *name = g_strnfill(100000, 'a');
@@ -262,13 +262,13 @@ static void repetitive_and_overlong_names_stay_readable(G_GNUC_UNUSED void **sta
         writer_add_symbol(writer, &(struct symbol){.name = name});
     example_finish(writer);
 
-    g_autoptr(Recording) recording = recording_open("long.data", false, NULL);
+    g_autoptr(Recording) recording = recording_open("long.data", false, nullptr);
 
     assert_null(recording->damage);
     assert_int_equal(strlen(recording_symbol(recording, 100)->name), FORMAT_MAX_STRING_BYTES);
 }
 
-static void file_is_private_and_keeps_its_predecessor(G_GNUC_UNUSED void **state)
+static void file_is_private_and_keeps_its_predecessor(void **)
 {
     const mode_t mask = umask(0);
     struct writer *writer = example_create(RECORDING_DEFAULT_PATH);
@@ -284,13 +284,13 @@ static void file_is_private_and_keeps_its_predecessor(G_GNUC_UNUSED void **state
 
 static void assert_refused(const char *path, const char *message)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_null(writer_create(path, &example.host, example.events, 1, &error));
     assert_contains(error->message, message);
 }
 
-static void only_plain_files_are_replaced(G_GNUC_UNUSED void **state)
+static void only_plain_files_are_replaced(void **)
 {
     program_output("ln -s domprof.data link; ln -s nowhere dangling; mkdir folder; mkfifo pipe");
     assert_refused("link", "symbolic link");
@@ -303,7 +303,7 @@ static void only_plain_files_are_replaced(G_GNUC_UNUSED void **state)
     assert_example(RECORDING_DEFAULT_PATH);
 }
 
-static void null_device_takes_a_recording(G_GNUC_UNUSED void **state)
+static void null_device_takes_a_recording(void **)
 {
     struct stat status;
 
@@ -322,34 +322,34 @@ static rlim_t limit_file_size(rlim_t bytes)
     return limit.rlim_cur;
 }
 
-static void full_disk_at_the_start_keeps_the_old_file(G_GNUC_UNUSED void **state)
+static void full_disk_at_the_start_keeps_the_old_file(void **)
 {
     const rlim_t usual = limit_file_size(20);
     const struct writer *writer =
-        writer_create(RECORDING_DEFAULT_PATH, &example.host, example.events, 1, NULL);
+        writer_create(RECORDING_DEFAULT_PATH, &example.host, example.events, 1, nullptr);
 
     limit_file_size(usual);
     assert_null(writer);
     assert_example(RECORDING_DEFAULT_PATH);
 }
 
-static void full_disk_keeps_what_was_flushed(G_GNUC_UNUSED void **state)
+static void full_disk_keeps_what_was_flushed(void **)
 {
     g_autoptr(RecordingWriter) writer = example_create("full.data");
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     writer_add_sample(writer, &(struct sample){.time_ns = EXAMPLE_START_NS});
-    assert_true(writer_flush(writer, &example.progress, NULL));
+    assert_true(writer_flush(writer, &example.progress, nullptr));
 
     const rlim_t usual = limit_file_size(writer_size_bytes(writer) + 30);
-    const bool flushed = writer_flush(writer, &example.progress, NULL);
+    const bool flushed = writer_flush(writer, &example.progress, nullptr);
 
     limit_file_size(usual);
     assert_false(flushed);
     assert_false(writer_finish(writer, &example.progress, &error));
     assert_contains(error->message, "cannot write full.data: File too large");
 
-    g_autoptr(Recording) recording = recording_open("full.data", true, NULL);
+    g_autoptr(Recording) recording = recording_open("full.data", true, nullptr);
 
     assert_non_null(recording->cut);
     assert_int_equal(recording->chunks->len, 1);
@@ -371,5 +371,5 @@ int main(void)
         scratch_test(full_disk_keeps_what_was_flushed),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -6,7 +6,7 @@
 
 static void assert_csv(const char *arguments, const char *expected)
 {
-    g_autofree char *command = g_strconcat("domprof report --format csv ", arguments, NULL);
+    g_autofree char *command = g_strconcat("domprof report --format csv ", arguments, nullptr);
     const struct outcome *outcome = program_run(command);
 
     assert_true(g_str_has_prefix(outcome->err, "# Host:"));
@@ -16,7 +16,7 @@ static void assert_csv(const char *arguments, const char *expected)
 
 static void assert_passing(const char *filters, int expected)
 {
-    g_autofree char *command = g_strconcat("domprof report --format json ", filters, NULL);
+    g_autofree char *command = g_strconcat("domprof report --format json ", filters, nullptr);
     struct json_object *report = parse_json(program_output(command));
 
     assert_int_equal(json_object_get_int(json_object_object_get(report, "samples")), expected);
@@ -24,7 +24,7 @@ static void assert_passing(const char *filters, int expected)
     json_object_put(report);
 }
 
-static void text_opens_with_the_account_and_the_cost(G_GNUC_UNUSED void **state)
+static void text_opens_with_the_account_and_the_cost(void **)
 {
     assert_string_equal(
         program_output("domprof report -s mode,domain --mode xen"),
@@ -41,7 +41,7 @@ static void text_opens_with_the_account_and_the_cost(G_GNUC_UNUSED void **state)
         " 33.33%        5  xen   db\n");
 }
 
-static void rows_group_by_value_and_weigh_by_period(G_GNUC_UNUSED void **state)
+static void rows_group_by_value_and_weigh_by_period(void **)
 {
     assert_csv("-s domain", "domain,samples,percent\n"
                             "web,70,63.636364\n"
@@ -54,7 +54,7 @@ static void rows_group_by_value_and_weigh_by_period(G_GNUC_UNUSED void **state)
                "cpu,comm,samples,percent\n0,postgres,1,50.000000\n1,postgres,1,50.000000\n");
 }
 
-static void json_has_every_key_with_its_type(G_GNUC_UNUSED void **state)
+static void json_has_every_key_with_its_type(void **)
 {
     struct json_object *report = parse_json(program_output(
         "domprof report --format json --domid 7,9 -s domain,domid,uuid,vcpu,mode,pid,"
@@ -76,7 +76,7 @@ static void json_has_every_key_with_its_type(G_GNUC_UNUSED void **state)
     json_object_put(report);
 }
 
-static void json_accounts_for_each_cpu(G_GNUC_UNUSED void **state)
+static void json_accounts_for_each_cpu(void **)
 {
     struct json_object *report = parse_json(program_output("domprof report --format json"));
 
@@ -95,7 +95,7 @@ static void json_accounts_for_each_cpu(G_GNUC_UNUSED void **state)
     json_object_put(report);
 }
 
-static void children_count_a_sample_once_for_each_caller(G_GNUC_UNUSED void **state)
+static void children_count_a_sample_once_for_each_caller(void **)
 {
     assert_csv("--children -s sym --domain web", "sym,samples,percent,self_samples,self_percent\n"
                                                  "main,70,100.000000,0,0.000000\n"
@@ -111,7 +111,7 @@ static void children_count_a_sample_once_for_each_caller(G_GNUC_UNUSED void **st
                     "  66.67%    0.00%       10  web     sys_read\n");
 }
 
-static void filters_choose_samples(G_GNUC_UNUSED void **state)
+static void filters_choose_samples(void **)
 {
     assert_passing("--domain web,db --mode kernel", 30);
     assert_passing("--domain 'web, idle' --domain db", 93);
@@ -131,7 +131,7 @@ static void filters_choose_samples(G_GNUC_UNUSED void **state)
     assert_passing("--domain db --mode user", 0);
 }
 
-static void spans_of_time_do_not_overlap(G_GNUC_UNUSED void **state)
+static void spans_of_time_do_not_overlap(void **)
 {
     assert_passing("--time ,0.3", 30);
     assert_passing("--time 0.3,0.75", 45);
@@ -140,7 +140,7 @@ static void spans_of_time_do_not_overlap(G_GNUC_UNUSED void **state)
     assert_passing("--time ,", 100);
 }
 
-static void mistakes_list_what_there_is(G_GNUC_UNUSED void **state)
+static void mistakes_list_what_there_is(void **)
 {
     program_refuses("domprof report -s domain,task", 2, "'task' is not a key; the keys are cpu");
     program_refuses("domprof report -s ''", 2, "is not a key");
@@ -173,11 +173,11 @@ static void write_tasks(const char *const *names)
     example_finish(writer);
 }
 
-static void hostile_names_stay_text(G_GNUC_UNUSED void **state)
+static void hostile_names_stay_text(void **)
 {
     /* An escape sequence; invalid UTF-8; the one-character CSI; a zero-width space. */
     write_tasks((const char *[]){"=1+1", " @x", "a,\"b\"", "\033[2J\n", "\xff\xc3",
-                                 "\xc2\x9b\xe2\x80\x8b", "</script>\\", "日本", NULL});
+                                 "\xc2\x9b\xe2\x80\x8b", "</script>\\", "日本", nullptr});
     assert_csv("-s comm", "comm,samples,percent\n'=1+1,1,12.500000\n' @x,1,12.500000\n"
                           "\"a,\"\"b\"\"\",1,12.500000\n\\x1b[2J\\x0a,1,12.500000\n"
                           "\\xff\\xc3,1,12.500000\n\\xc2\\x9b\\xe2\\x80\\x8b,1,12.500000\n"
@@ -202,11 +202,11 @@ static void hostile_names_stay_text(G_GNUC_UNUSED void **state)
     json_object_put(report);
 }
 
-static void long_name_widens_only_its_own_row(G_GNUC_UNUSED void **state)
+static void long_name_widens_only_its_own_row(void **)
 {
     g_autofree char *name = g_strnfill(300, 'x');
 
-    write_tasks((const char *[]){"short", name, NULL});
+    write_tasks((const char *[]){"short", name, nullptr});
 
     g_auto(GStrv) lines = g_strsplit(program_output("domprof report"), "\n", -1);
 
@@ -216,9 +216,9 @@ static void long_name_widens_only_its_own_row(G_GNUC_UNUSED void **state)
     assert_contains(lines[8], name);
 }
 
-static void recording_without_samples_has_no_rows(G_GNUC_UNUSED void **state)
+static void recording_without_samples_has_no_rows(void **)
 {
-    write_tasks((const char *[]){NULL});
+    write_tasks((const char *[]){nullptr});
     assert_contains(program_output("domprof report --children --mode xen"), " 0 delivered");
     assert_contains(program_output("domprof report --format json"), "\"rows\":[\n]}");
     assert_string_equal(program_output("domprof script"), "");
@@ -240,5 +240,5 @@ int main(void)
         scratch_test(recording_without_samples_has_no_rows),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -155,8 +155,7 @@ static void interrupt(enum level level, uint8_t event)
     world.level = interrupted;
 }
 
-static uint64_t resolve(struct ring *ring G_GNUC_UNUSED, const struct staged *staged,
-                        struct guest_context *guest)
+static uint64_t resolve(struct ring *, const struct staged *staged, struct guest_context *guest)
 {
     static uint64_t slots[64];
 
@@ -251,7 +250,7 @@ static void reset(uint32_t seed)
     ring_reader_init(&world.reader, world.mapping, 1, EVENTS);
     world.reader.stacks = &world.stacks;
     world.ring.header = world.reader.header;
-    world.ring.slots = world.mapping + DOMPROF_PAGE_BYTES / sizeof(uint64_t);
+    world.ring.slots = &world.mapping[DOMPROF_PAGE_BYTES / sizeof(uint64_t)];
     world.ring.slot_count = world.reader.slot_count;
     world.ring.event_count = EVENTS;
 }
@@ -272,7 +271,7 @@ static void assert_all_accounted_for(void)
     }
 }
 
-static void no_record_is_torn_or_misattributed(void **state G_GNUC_UNUSED)
+static void no_record_is_torn_or_misattributed(void **)
 {
     uint64_t stage_overflows = 0;
 
@@ -300,7 +299,7 @@ static void no_record_is_torn_or_misattributed(void **state G_GNUC_UNUSED)
     assert_true(stage_overflows > 0);
 }
 
-static void a_reader_that_keeps_up_loses_nothing(void **state G_GNUC_UNUSED)
+static void a_reader_that_keeps_up_loses_nothing(void **)
 {
     reset(1);
     for (int i = 0; i < 10000; i++) {
@@ -312,7 +311,7 @@ static void a_reader_that_keeps_up_loses_nothing(void **state G_GNUC_UNUSED)
                      10000);
 }
 
-static void an_impossible_tail_means_a_full_ring(void **state G_GNUC_UNUSED)
+static void an_impossible_tail_means_a_full_ring(void **)
 {
     static const uint64_t offsets[] = {1, 7, UINT32_MAX, UINT64_MAX / 2, UINT64_MAX - 600};
 
@@ -329,7 +328,7 @@ static void an_impossible_tail_means_a_full_ring(void **state G_GNUC_UNUSED)
     assert_int_equal(world.lost[OP], G_N_ELEMENTS(offsets));
 }
 
-static void a_closed_ring_yields_nothing(void **state G_GNUC_UNUSED)
+static void a_closed_ring_yields_nothing(void **)
 {
     reset(1);
     interrupt(IN_IRQ, TIMER);
@@ -348,7 +347,7 @@ static enum ring_item read_lone_record(struct domprof_record header, uint64_t he
     return ring_reader_next(&world.reader);
 }
 
-static void malformed_records_are_refused(void **state G_GNUC_UNUSED)
+static void malformed_records_are_refused(void **)
 {
     static const struct domprof_record malformed[] = {
         {.type = 200, .slots = 0},
@@ -377,5 +376,5 @@ int main(void)
         cmocka_unit_test(malformed_records_are_refused),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -4,7 +4,7 @@
 #include "decode/recording/recording.h"
 #include "tests/support/example-recording.h"
 
-static void json_has_every_sample_in_time_order(G_GNUC_UNUSED void **state)
+static void json_has_every_sample_in_time_order(void **)
 {
     g_auto(GStrv) lines = g_strsplit(program_output("domprof script --format json"), "\n", -1);
 
@@ -21,7 +21,7 @@ static void json_has_every_sample_in_time_order(G_GNUC_UNUSED void **state)
     }
 }
 
-static void json_has_the_keys_and_the_stack(G_GNUC_UNUSED void **state)
+static void json_has_the_keys_and_the_stack(void **)
 {
     assert_string_equal(
         program_output("domprof script --format json --time 0.61,0.62"),
@@ -35,7 +35,7 @@ static void json_has_the_keys_and_the_stack(G_GNUC_UNUSED void **state)
         "{\"mode\":\"user\",\"dso\":\"/usr/sbin/nginx\",\"sym\":\"main\"}]}\n");
 }
 
-static void text_has_a_line_for_each_frame(G_GNUC_UNUSED void **state)
+static void text_has_a_line_for_each_frame(void **)
 {
     assert_string_equal(
         program_output("domprof script --time 0.69,0.71"),
@@ -48,14 +48,14 @@ static void text_has_a_line_for_each_frame(G_GNUC_UNUSED void **state)
     assert_contains(program_output("domprof script --domain 9"), " root=0x1a2000 user ");
 }
 
-static void event_and_filters_choose_samples(G_GNUC_UNUSED void **state)
+static void event_and_filters_choose_samples(void **)
 {
     assert_int_equal(count_lines(program_output("domprof script --format json -e ibs_fetch")), 2);
     assert_int_equal(count_lines(program_output("domprof script --format json --domain db")), 19);
     program_refuses("domprof script --format csv", 2, "text or json");
 }
 
-static void deep_stack_and_early_sample_are_printed(G_GNUC_UNUSED void **state)
+static void deep_stack_and_early_sample_are_printed(void **)
 {
     struct writer *writer = example_create(RECORDING_DEFAULT_PATH);
     struct sample sample = {.time_ns = EXAMPLE_START_NS - 5};
@@ -69,7 +69,7 @@ static void deep_stack_and_early_sample_are_printed(G_GNUC_UNUSED void **state)
 }
 
 /* More text than `script` keeps ready, and than a pipe holds. */
-static void long_output_is_whole_or_ends_quietly(G_GNUC_UNUSED void **state)
+static void long_output_is_whole_or_ends_quietly(void **)
 {
     struct writer *writer = example_create(RECORDING_DEFAULT_PATH);
     g_autofree char *name = g_strnfill(60000, 'x');
@@ -99,5 +99,5 @@ int main(void)
         scratch_test(long_output_is_whole_or_ends_quietly),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -9,14 +9,14 @@
 static bool parse(struct series_limits *limits, const char *switches, const char *max_files,
                   const char *size, const char *age)
 {
-    g_auto(GStrv) list = switches ? g_strsplit(switches, ",", -1) : NULL;
+    g_auto(GStrv) list = switches ? g_strsplit(switches, ",", -1) : nullptr;
     const struct series_options options = {list, (char *)max_files, (char *)size, (char *)age};
 
-    *limits = (struct series_limits){0};
-    return series_parse(limits, &options, NULL);
+    *limits = (struct series_limits){};
+    return series_parse(limits, &options, nullptr);
 }
 
-static void times_and_sizes_are_told_apart_as_perf_does(void **state G_GNUC_UNUSED)
+static void times_and_sizes_are_told_apart_as_perf_does(void **)
 {
     static const char *const refused[] = {"",   "10", "0s",    "-1m",   "nanm",
                                           "1K", "1x", "1e30G", "signal"};
@@ -30,16 +30,16 @@ static void times_and_sizes_are_told_apart_as_perf_does(void **state G_GNUC_UNUS
     assert_int_equal(limits.kept_us, 7 * G_TIME_SPAN_DAY);
 
     for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
-        g_autofree char *list = g_strconcat("1m,", refused[i], NULL);
+        g_autofree char *list = g_strconcat("1m,", refused[i], nullptr);
 
-        assert_false(parse(&limits, list, NULL, NULL, NULL));
+        assert_false(parse(&limits, list, nullptr, nullptr, nullptr));
     }
-    assert_false(parse(&limits, NULL, NULL, "1G", NULL));
-    assert_false(parse(&limits, "1G", NULL, "1G", NULL));
-    assert_false(parse(&limits, "1m", "0", NULL, NULL));
+    assert_false(parse(&limits, nullptr, nullptr, "1G", nullptr));
+    assert_false(parse(&limits, "1G", nullptr, "1G", nullptr));
+    assert_false(parse(&limits, "1m", "0", nullptr, nullptr));
 }
 
-static void names_sort_by_time(void **state G_GNUC_UNUSED)
+static void names_sort_by_time(void **)
 {
     g_autofree char *name = series_name("a/b", INT64_C(1700000000007999));
 
@@ -63,14 +63,14 @@ static void assert_kept(const char *max_files, const char *size, const char *age
     assert_int_equal(count_lines(program_output("ls d")), strlen(kept) + 4);
 }
 
-static void only_the_oldest_of_the_series_go(void **state G_GNUC_UNUSED)
+static void only_the_oldest_of_the_series_go(void **)
 {
-    assert_kept(NULL, NULL, NULL, "1234");
-    assert_kept("3", NULL, NULL, "34");
-    assert_kept("1", NULL, NULL, "");
-    assert_kept(NULL, "80K", NULL, "234");
-    assert_kept(NULL, "79K", NULL, "34");
-    assert_kept(NULL, NULL, "2d", "234");
+    assert_kept(nullptr, nullptr, nullptr, "1234");
+    assert_kept("3", nullptr, nullptr, "34");
+    assert_kept("1", nullptr, nullptr, "");
+    assert_kept(nullptr, "80K", nullptr, "234");
+    assert_kept(nullptr, "79K", nullptr, "34");
+    assert_kept(nullptr, nullptr, "2d", "234");
 }
 
 int main(void)
@@ -81,5 +81,5 @@ int main(void)
         scratch_test(only_the_oldest_of_the_series_go),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

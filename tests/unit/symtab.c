@@ -26,26 +26,24 @@ static void assert_unnamed(const struct symtab *symtab, uint64_t address)
     assert_null(symtab_find(symtab, address, &start));
 }
 
-static void empty_table_names_nothing(void **state)
+static void empty_table_names_nothing(void **)
 {
     struct symtab *symtab = symtab_new();
 
-    (void)state;
     symtab_seal(symtab);
     assert_unnamed(symtab, 0);
     assert_unnamed(symtab, UINT64_MAX);
     symtab_free(symtab);
-    symtab_free(NULL);
+    symtab_free(nullptr);
 }
 
-static void gaps_have_no_name(void **state)
+static void gaps_have_no_name(void **)
 {
     struct symtab *symtab = symtab_new();
 
-    (void)state;
     symtab_add(symtab, 0x400, 0, "last");
     symtab_add(symtab, 0x100, 0x10, "sized");
-    symtab_add(symtab, 0x300, 0, NULL);
+    symtab_add(symtab, 0x300, 0, nullptr);
     symtab_add(symtab, 0x200, 0, "open");
     symtab_seal(symtab);
     assert_unnamed(symtab, 0xff);
@@ -58,12 +56,11 @@ static void gaps_have_no_name(void **state)
     symtab_free(symtab);
 }
 
-static void first_alias_stays(void **state)
+static void first_alias_stays(void **)
 {
     struct symtab *symtab = symtab_new();
     char name[] = "first";
 
-    (void)state;
     symtab_add(symtab, UINT64_MAX - 7, 0x100, name);
     name[0] = '?';
     symtab_add(symtab, 0x100, 8, "lower");
@@ -82,5 +79,5 @@ int main(void)
         cmocka_unit_test(first_alias_stays),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -38,7 +38,7 @@ static struct cpu make_cpu(struct domprof_event event, uint32_t most_period, uin
 
 static struct second run_for_a_second(struct cpu *cpu)
 {
-    struct second second = {0};
+    struct second second = {};
 
     for (const uint64_t end_tsc = cpu->tsc + TSC_HZ; cpu->tsc < end_tsc; second.samples++) {
         const uint64_t events = (uint64_t)cpu->pace.period * cpu->pace.stride;
@@ -59,7 +59,7 @@ static struct second run_for_a_second(struct cpu *cpu)
     return second;
 }
 
-static void a_short_period_is_lengthened_and_recovers(void **state G_GNUC_UNUSED)
+static void a_short_period_is_lengthened_and_recovers(void **)
 {
     struct cpu cpu = make_cpu((struct domprof_event){.period = 4096}, DOMPROF_MAX_IBS_OP_PERIOD, 0);
 
@@ -72,7 +72,7 @@ static void a_short_period_is_lengthened_and_recovers(void **state G_GNUC_UNUSED
     assert_false(cpu.pace.throttled);
 }
 
-static void a_rate_is_reached_but_idleness_does_not_shorten_the_period(void **state G_GNUC_UNUSED)
+static void a_rate_is_reached_but_idleness_does_not_shorten_the_period(void **)
 {
     struct cpu cpu =
         make_cpu((struct domprof_event){.rate_hz = 1000}, DOMPROF_MAX_IBS_OP_PERIOD, 0);
@@ -90,7 +90,7 @@ static void a_rate_is_reached_but_idleness_does_not_shorten_the_period(void **st
     assert_false(cpu.pace.throttled);
 }
 
-static void cheap_samples_are_not_throttled(void **state G_GNUC_UNUSED)
+static void cheap_samples_are_not_throttled(void **)
 {
     static const struct {
         uint32_t rate_hz, cost_us;
@@ -105,7 +105,7 @@ static void cheap_samples_are_not_throttled(void **state G_GNUC_UNUSED)
 }
 
 /* The fetch unit's longest period is too short for these, so it takes a stride. */
-static void costly_samples_stay_under_the_share_and_keep_their_weight(void **state G_GNUC_UNUSED)
+static void costly_samples_stay_under_the_share_and_keep_their_weight(void **)
 {
     static const uint32_t most_periods[] = {DOMPROF_MAX_IBS_OP_PERIOD, DOMPROF_MAX_IBS_PERIOD};
     static const uint32_t costs_us[] = {25, 100, 400};
@@ -131,7 +131,7 @@ static void costly_samples_stay_under_the_share_and_keep_their_weight(void **sta
     }
 }
 
-static void a_long_period_waits_only_until_the_debt_is_paid(void **state G_GNUC_UNUSED)
+static void a_long_period_waits_only_until_the_debt_is_paid(void **)
 {
     struct throttle throttle;
 
@@ -156,5 +156,5 @@ int main(void)
         cmocka_unit_test(a_long_period_waits_only_until_the_debt_is_paid),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -3,9 +3,9 @@
 
 #include "decode/base/u64map.h"
 
-static void any_key_is_a_key(G_GNUC_UNUSED void **state)
+static void any_key_is_a_key(void **)
 {
-    struct u64map map = {0};
+    struct u64map map = {};
 
     assert_int_equal(u64map_get(&map, 0), 0);
     assert_int_equal(*u64map_slot(&map, 0), 0);
@@ -20,12 +20,12 @@ static void any_key_is_a_key(G_GNUC_UNUSED void **state)
     assert_int_equal(u64map_get(&map, 0), 0);
 }
 
-static void values_survive_growth(G_GNUC_UNUSED void **state)
+static void values_survive_growth(void **)
 {
     const uint64_t count = 50000;
 
     for (unsigned shift = 0; shift <= 48; shift += 12) {
-        struct u64map map = {0};
+        struct u64map map = {};
 
         for (uint64_t i = 0; i < count; i++)
             *u64map_slot(&map, i << shift) = i + 1;
@@ -36,10 +36,10 @@ static void values_survive_growth(G_GNUC_UNUSED void **state)
     }
 }
 
-static void stale_entries_go(G_GNUC_UNUSED void **state)
+static void stale_entries_go(void **)
 {
     const uint32_t count = 30000;
-    struct u64map map = {0};
+    struct u64map map = {};
 
     for (uint32_t i = 0; i < count; i++)
         *u64map_slot(&map, i) = i + 1;
@@ -68,5 +68,5 @@ int main(void)
         cmocka_unit_test(stale_entries_go),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

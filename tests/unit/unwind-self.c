@@ -50,7 +50,7 @@ static volatile bool stepping;
 static uintptr_t stack_end;
 static GArray *images;
 
-SUBJECT static void on_step(G_GNUC_UNUSED int signal, G_GNUC_UNUSED siginfo_t *info, void *context)
+SUBJECT static void on_step(int, siginfo_t *, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     const volatile uint64_t *stack = (const uint64_t *)registers[REG_RSP];
@@ -83,7 +83,7 @@ SUBJECT static void step_through(void (*function)(void))
     LEAVE();
 }
 
-static int add_image(struct dl_phdr_info *info, G_GNUC_UNUSED size_t size, G_GNUC_UNUSED void *data)
+static int add_image(struct dl_phdr_info *info, size_t, void *)
 {
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
@@ -92,10 +92,10 @@ static int add_image(struct dl_phdr_info *info, G_GNUC_UNUSED size_t size, G_GNU
             continue;
 
         struct image image = {info->dlpi_addr + segment->p_vaddr, segment->p_filesz,
-                              segment->p_offset, NULL, NULL};
+                              segment->p_offset, nullptr, nullptr};
 
-        image.file = elf_file_open(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", NULL);
-        image.cfi = image.file ? cfi_table_new(image.file) : NULL;
+        image.file = elf_file_open(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", nullptr);
+        image.cfi = image.file ? cfi_table_new(image.file) : nullptr;
         g_array_append_val(images, image);
     }
     return 0;
@@ -107,7 +107,7 @@ static void clear_image(void *data)
     elf_file_free(((struct image *)data)->file);
 }
 
-static bool find_rule(G_GNUC_UNUSED void *context, uint64_t address, struct unwind_rule *rule)
+static bool find_rule(void *, uint64_t address, struct unwind_rule *rule)
 {
     for (guint i = 0; i < images->len; i++) {
         const struct image *image = &g_array_index(images, struct image, i);
@@ -188,7 +188,7 @@ SUBJECT static void allocate(void)
 /* With both, gcc keeps the CFA in r10 for a few instructions, and then behind bp. */
 SUBJECT static void realign(void)
 {
-    _Alignas(64) char aligned[64];
+    alignas(64) char aligned[64];
 
     ENTER();
     use(aligned);
@@ -197,7 +197,7 @@ SUBJECT static void realign(void)
     LEAVE();
 }
 
-SUBJECT static void on_signal(G_GNUC_UNUSED int signal)
+SUBJECT static void on_signal(int)
 {
     ENTER();
     step_through(allocate);
@@ -211,33 +211,33 @@ SUBJECT static void raise_signal(void)
     LEAVE();
 }
 
-static void a_callback_from_the_c_library(G_GNUC_UNUSED void **state)
+static void a_callback_from_the_c_library(void **)
 {
     sort(); /* The dynamic linker's lazy binding keeps its CFA in rbx. */
     step_through(sort);
     assert_int_equal(check_snapshots(3), 0);
 }
 
-static void a_frame_with_alloca(G_GNUC_UNUSED void **state)
+static void a_frame_with_alloca(void **)
 {
     step_through(allocate);
     assert_int_equal(check_snapshots(3), 0);
 }
 
-static void a_realigned_frame(G_GNUC_UNUSED void **state)
+static void a_realigned_frame(void **)
 {
     step_through(realign);
     assert_in_range(check_snapshots(4), 0, snapshot_count / 4);
 }
 
-static void a_signal_handler(G_GNUC_UNUSED void **state)
+static void a_signal_handler(void **)
 {
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, nullptr);
     raise_signal();
     assert_int_equal(check_snapshots(5), 0);
 }
 
-int main(G_GNUC_UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_callback_from_the_c_library),
@@ -250,10 +250,10 @@ int main(G_GNUC_UNUSED int argc, char **argv)
     stack_end = (uintptr_t)argv;
     images = g_array_new(false, false, sizeof(struct image));
     g_array_set_clear_func(images, clear_image);
-    dl_iterate_phdr(add_image, NULL);
-    sigaction(SIGTRAP, &action, NULL);
+    dl_iterate_phdr(add_image, nullptr);
+    sigaction(SIGTRAP, &action, nullptr);
 
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    const int failures = cmocka_run_group_tests(tests, nullptr, nullptr);
 
     g_array_unref(images);
     return failures;

@@ -39,7 +39,7 @@ static int set_up(void **state)
         "asm clear_page_sse2; _etext:\n' >a.s &&"
         "cc -c a.s && ld -e 0 -Ttext=0x200000 --build-id=0xabcd -o x.frames a.o &&"
         "ld -r --build-id=0xabcd -o x.livepatch a.o && ld -r --build-id=0x12 -o y.livepatch a.o");
-    frames = xen_frames_open("x.livepatch", NULL);
+    frames = xen_frames_open("x.livepatch", nullptr);
     memset(words, 0, sizeof(words));
     save_registers(words + TOP, guest, 0);
     return frames ? 0 : -1;
@@ -64,7 +64,7 @@ static struct chain walk_from(uint64_t ip, int word)
     });
 }
 
-static void a_nested_interrupt_leads_on_to_the_guest(G_GNUC_UNUSED void **state)
+static void a_nested_interrupt_leads_on_to_the_guest(void **)
 {
     const int nested = TOP - 3 - SAVED_WORD_COUNT;
 
@@ -84,7 +84,7 @@ static void a_nested_interrupt_leads_on_to_the_guest(G_GNUC_UNUSED void **state)
     assert_chain(&chain, UNWIND_CUT, CLEAR_PAGE, ENTRY + 2);
 }
 
-static void a_reset_stack_ends_the_walk(G_GNUC_UNUSED void **state)
+static void a_reset_stack_ends_the_walk(void **)
 {
     words[TOP - 1] = FUNCTION + 9;
     words[TOP + 1] = FUNCTION + 5; /* The guest's r14. */
@@ -98,7 +98,7 @@ static void a_reset_stack_ends_the_walk(G_GNUC_UNUSED void **state)
     assert_chain(&chain, UNWIND_CUT, ENTRY);
 }
 
-static void assembly_that_pushes_is_passed(G_GNUC_UNUSED void **state)
+static void assembly_that_pushes_is_passed(void **)
 {
     static const struct {
         uint64_t ip;
@@ -114,7 +114,7 @@ static void assembly_that_pushes_is_passed(G_GNUC_UNUSED void **state)
     }
 }
 
-static void the_sampler_is_known_once_it_is_placed(G_GNUC_UNUSED void **state)
+static void the_sampler_is_known_once_it_is_placed(void **)
 {
     words[TOP - 1] = ENTRY + 1;
 
@@ -129,14 +129,14 @@ static void the_sampler_is_known_once_it_is_placed(G_GNUC_UNUSED void **state)
 
 static void assert_refused(const char *message)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_null(xen_frames_open("y.livepatch", &error));
     assert_contains(error->message, message);
     assert_contains(error->message, "domprof-build-payload");
 }
 
-static void a_missing_stale_or_damaged_file_is_refused(G_GNUC_UNUSED void **state)
+static void a_missing_stale_or_damaged_file_is_refused(void **)
 {
     assert_refused("y.frames");
     program_output("cp x.frames y.frames");
@@ -145,13 +145,13 @@ static void a_missing_stale_or_damaged_file_is_refused(G_GNUC_UNUSED void **stat
     assert_refused("damaged");
 }
 
-static void a_built_in_sampler_s_file_goes_by_xen_s_build_id(G_GNUC_UNUSED void **state)
+static void a_built_in_sampler_s_file_goes_by_xen_s_build_id(void **)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     program_output("cp x.frames abcd.frames && cp x.frames 12.frames");
     xen_frames_free(frames);
-    frames = xen_frames_open_built_in(".", "abcd", NULL);
+    frames = xen_frames_open_built_in(".", "abcd", nullptr);
     assert_non_null(frames);
     assert_null(xen_frames_open_built_in(".", "12", &error));
     assert_contains(error->message, "another build");
@@ -171,5 +171,5 @@ int main(void)
         XEN_TEST(a_built_in_sampler_s_file_goes_by_xen_s_build_id),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

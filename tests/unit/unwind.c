@@ -25,7 +25,7 @@ static struct chain follow(struct unwind_rule rule, struct stack_bytes stack, ui
     });
 }
 
-static void frame_pointers_are_followed_in_both_widths(G_GNUC_UNUSED void **state)
+static void frame_pointers_are_followed_in_both_widths(void **)
 {
     const uint64_t wide[] = {9, STACK + 32, CODE + 1, 9, 0, CODE + 2};
     const uint32_t narrow[] = {9, STACK + 16, CODE + 1, 9, 0, CODE + 2};
@@ -38,7 +38,7 @@ static void frame_pointers_are_followed_in_both_widths(G_GNUC_UNUSED void **stat
     assert_chain(&chain, UNWIND_CUT, CODE, CODE + 1, CODE + 2);
 }
 
-static void a_doubtful_frame_pointer_adds_no_frame(G_GNUC_UNUSED void **state)
+static void a_doubtful_frame_pointer_adds_no_frame(void **)
 {
     enum {
         UNALIGNED = STACK + 44,
@@ -59,7 +59,7 @@ static void a_doubtful_frame_pointer_adds_no_frame(G_GNUC_UNUSED void **state)
     }
 }
 
-static void a_rule_that_stands_still_is_cut(G_GNUC_UNUSED void **state)
+static void a_rule_that_stands_still_is_cut(void **)
 {
     const uint64_t words[] = {CODE + 1};
     struct unwind_rule rule = unwind_call_rule(UNWIND_BASE_SP, 0);
@@ -71,7 +71,7 @@ static void a_rule_that_stands_still_is_cut(G_GNUC_UNUSED void **state)
     assert_chain(&chain, UNWIND_CUT, CODE);
 }
 
-static void the_frame_limit_cuts(G_GNUC_UNUSED void **state)
+static void the_frame_limit_cuts(void **)
 {
     uint64_t words[2 * CHAIN_MAX_FRAMES];
 
@@ -85,7 +85,7 @@ static void the_frame_limit_cuts(G_GNUC_UNUSED void **state)
     assert_int_equal(chain.end, UNWIND_CUT);
 }
 
-static bool random_rule(void *random, G_GNUC_UNUSED uint64_t address, struct unwind_rule *rule)
+static bool random_rule(void *random, uint64_t, struct unwind_rule *rule)
 {
     struct unwind_place *places[] = {&rule->cfa, &rule->ip, &rule->bp};
 
@@ -104,12 +104,13 @@ static bool random_rule(void *random, G_GNUC_UNUSED uint64_t address, struct unw
 }
 
 /* For the sanitizers. One stack lies across the end of the address space. */
-static void any_rules_and_bytes_are_safe(G_GNUC_UNUSED void **state)
+static void any_rules_and_bytes_are_safe(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     uint64_t low[WORDS];
     uint64_t high[WORDS];
-    const struct stack_bytes stacks[] = {STACK_OF(STACK, low), STACK_OF(-64, high), {0, 0, NULL}};
+    const struct stack_bytes stacks[] = {
+        STACK_OF(STACK, low), STACK_OF(-64, high), {0, 0, nullptr}};
     uint32_t deepest = 0;
 
     for (int round = 0; round < 50000; round++) {
@@ -141,5 +142,5 @@ int main(void)
         cmocka_unit_test(any_rules_and_bytes_are_safe),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -59,7 +59,7 @@ static const struct domprof_recipe recipe = {
     .page = {.array_va = OBJECTS_VA + 1024, .size = 64, .head = 8, .mapping = 24, .index = 32},
 };
 
-bool ram_hold(struct domain *d G_GNUC_UNUSED, struct held_frame *held)
+bool ram_hold(struct domain *, struct held_frame *held)
 {
     if (held->frame >= FRAMES)
         return false;
@@ -70,16 +70,16 @@ bool ram_hold(struct domain *d G_GNUC_UNUSED, struct held_frame *held)
 
 void ram_release(struct held_frame *held)
 {
-    frames_held -= held->va != NULL;
-    held->va = NULL;
+    frames_held -= held->va != nullptr;
+    held->va = nullptr;
 }
 
-uint64_t ram_guest_frame(const struct domain *d G_GNUC_UNUSED, uint64_t frame)
+uint64_t ram_guest_frame(const struct domain *, uint64_t frame)
 {
     return frame == ballooned_frame ? UINT64_MAX : frame;
 }
 
-static int build_guest(void **state G_GNUC_UNUSED)
+static int build_guest(void **)
 {
     static const int pages[] = {CPU0, CPU1, TASK_START, TASK_END, OBJECTS, STACK};
 
@@ -101,7 +101,7 @@ static int build_guest(void **state G_GNUC_UNUSED)
     ram[TASK_START][4] = STACK_VA;
     ram[OBJECTS][0] = 5;
     ram[OBJECTS][3] = 6;
-    memcpy(&ram[TASK_START][511], (char[8]){"postgres"}, 8);
+    memcpy(&ram[TASK_START][511], (char[]){"postgres"}, 8);
     memcpy(&ram[TASK_END][0], "ql\0old!", 8);
     return 0;
 }
@@ -116,7 +116,7 @@ static bool read_word(uint64_t root_frame, uint64_t guest_va, uint64_t *word)
     return ok;
 }
 
-static void large_pages_are_followed(void **state G_GNUC_UNUSED)
+static void large_pages_are_followed(void **)
 {
     const uint64_t pat_bit = 0x1000;
     uint64_t word;
@@ -130,7 +130,7 @@ static void large_pages_are_followed(void **state G_GNUC_UNUSED)
     assert_int_equal(word, KERNEL_VA);
 }
 
-static void what_is_not_mapped_ram_is_refused(void **state G_GNUC_UNUSED)
+static void what_is_not_mapped_ram_is_refused(void **)
 {
     uint64_t word;
 
@@ -147,7 +147,7 @@ static void what_is_not_mapped_ram_is_refused(void **state G_GNUC_UNUSED)
     assert_false(read_word(L4, 0, &word));
 }
 
-static void a_table_that_maps_itself_ends(void **state G_GNUC_UNUSED)
+static void a_table_that_maps_itself_ends(void **)
 {
     uint64_t word;
 
@@ -156,7 +156,7 @@ static void a_table_that_maps_itself_ends(void **state G_GNUC_UNUSED)
     assert_int_equal(word, ram[L4][0]);
 }
 
-static void a_walk_takes_no_more_than_its_limit(void **state G_GNUC_UNUSED)
+static void a_walk_takes_no_more_than_its_limit(void **)
 {
     struct walk walk = {.root_frame = L4};
     unsigned int reads = 0;
@@ -180,9 +180,9 @@ static unsigned int assert_fixed_word(struct walk walk, uint64_t guest_va, uint6
     return walk.frames_taken;
 }
 
-static void a_shortcut_serves_one_page_of_one_domain(void **state G_GNUC_UNUSED)
+static void a_shortcut_serves_one_page_of_one_domain(void **)
 {
-    struct shortcuts shortcuts = {0};
+    struct shortcuts shortcuts = {};
     const struct walk walk = {.root_frame = L4, .shortcuts = &shortcuts};
     struct walk other = walk;
 
@@ -201,7 +201,7 @@ static void a_shortcut_serves_one_page_of_one_domain(void **state G_GNUC_UNUSED)
     assert_fixed_word(other, KERNEL_VA + WALK_SHORTCUTS * PAGE + 8, KERNEL_VA + PAGE);
 }
 
-static void cr3_flags_do_not_change_the_root(void **state G_GNUC_UNUSED)
+static void cr3_flags_do_not_change_the_root(void **)
 {
     assert_int_equal(walk_cr3_frame(0x12344000), 0x12344);
     assert_int_equal(walk_cr3_frame(0x12344000 | 0x801), 0x12344);
@@ -214,7 +214,7 @@ static bool find_task(struct gs_bases bases)
         42, 43, 777, "postgresql", {OBJECTS_VA, 5}, {OBJECTS_VA, 6}};
     struct walk walk = {.root_frame = L4};
     struct domprof_task task;
-    const bool found = task_read(&walk, &recipe, &bases, &(struct cgroup_memo){0}, &task);
+    const bool found = task_read(&walk, &recipe, &bases, &(struct cgroup_memo){}, &task);
 
     walk_end(&walk);
     assert_int_equal(frames_held, 0);
@@ -223,7 +223,7 @@ static bool find_task(struct gs_bases bases)
     return found;
 }
 
-static void the_task_is_found_from_either_gs_base(void **state G_GNUC_UNUSED)
+static void the_task_is_found_from_either_gs_base(void **)
 {
     assert_true(find_task((struct gs_bases){1, {KERNEL_VA}}));
     assert_true(find_task((struct gs_bases){2, {KERNEL_VA, 0x7f0000001000}}));
@@ -231,7 +231,7 @@ static void the_task_is_found_from_either_gs_base(void **state G_GNUC_UNUSED)
     assert_true(find_task((struct gs_bases){2, {KERNEL_VA, KERNEL_VA}}));
 }
 
-static void the_per_cpu_template_is_no_cpu(void **state G_GNUC_UNUSED)
+static void the_per_cpu_template_is_no_cpu(void **)
 {
     struct domprof_recipe by_address = recipe;
     struct walk walk = {.root_frame = L4};
@@ -242,11 +242,11 @@ static void the_per_cpu_template_is_no_cpu(void **state G_GNUC_UNUSED)
     ram[CPU0][1] = 0;
     ram[CPU1][1] = PAGE;
     assert_true(task_read(&walk, &by_address, &(struct gs_bases){2, {0, PAGE}},
-                          &(struct cgroup_memo){0}, &task));
+                          &(struct cgroup_memo){}, &task));
     walk_end(&walk);
 }
 
-static void a_doubtful_task_is_no_task(void **state G_GNUC_UNUSED)
+static void a_doubtful_task_is_no_task(void **)
 {
     assert_false(find_task((struct gs_bases){2, {KERNEL_VA, KERNEL_VA + PAGE}}));
     assert_false(find_task((struct gs_bases){1, {KERNEL_VA + 8}}));
@@ -254,11 +254,11 @@ static void a_doubtful_task_is_no_task(void **state G_GNUC_UNUSED)
     assert_false(find_task((struct gs_bases){1, {KERNEL_VA}}));
 }
 
-static void a_tail_page_is_placed_by_its_head(void **state G_GNUC_UNUSED)
+static void a_tail_page_is_placed_by_its_head(void **)
 {
-    uint64_t(*pages)[8] = (uint64_t(*)[8]) & ram[OBJECTS][128];
+    uint64_t (*pages)[8] = (uint64_t (*)[8]) & ram[OBJECTS][128];
     struct walk walk = {.root_frame = L4};
-    struct domprof_code_page page = {0};
+    struct domprof_code_page page = {};
 
     pages[CPU0][3] = 0xf11e;
     pages[CPU0][4] = 40;
@@ -277,7 +277,7 @@ static void assert_stacks(struct guest_frame frame, const char *expected)
     const struct domprof_task task = {.space = {OBJECTS_VA, 5}};
     struct stacks stacks = {.slots = slots, .user_bytes = 2 * PAGE};
     struct walk walk = {.root_frame = L4};
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
 
     stacks_add_guest(&stacks, &walk, &recipe, KERNEL_VA + 2 * PAGE, &task, &frame,
                      &(struct user_place){.root_frame = L4});
@@ -292,7 +292,7 @@ static void assert_stacks(struct guest_frame frame, const char *expected)
     assert_string_equal(text->str, expected);
 }
 
-static void stacks_are_copied_as_far_as_they_are_sure(void **state G_GNUC_UNUSED)
+static void stacks_are_copied_as_far_as_they_are_sure(void **)
 {
     uint64_t *saved = &ram[STACK][recipe.user_regs / 8];
 
@@ -336,5 +336,5 @@ int main(void)
         cmocka_unit_test_setup(stacks_are_copied_as_far_as_they_are_sure, build_guest),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

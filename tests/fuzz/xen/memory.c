@@ -141,7 +141,9 @@ void memory_fail_call(unsigned int nth)
 
 static bool fails(void)
 {
-    return calls_until_failure && --calls_until_failure == 0;
+    if (calls_until_failure == 0)
+        return false;
+    return --calls_until_failure == 0;
 }
 
 bool copy_may_fault(void *to, const void *from, size_t size)

@@ -26,7 +26,7 @@
 #define ACCESS_ONCE(x)             (*(volatile __typeof__(x) *)&(x))
 #define ASSERT(condition)          g_assert(condition)
 #define BUILD_BUG_ON(condition)    _Static_assert(!(condition), #condition)
-#define container_of(p, type, m)   ((type *)((char *)(p)-offsetof(type, m)))
+#define container_of(p, type, m)   ((type *)((char *)(p) - offsetof(type, m)))
 #define min_t(type, a, b)          MIN((type)(a), (type)(b))
 #define strlcpy                    g_strlcpy
 #define barrier()                  ((void)0)
@@ -49,7 +49,7 @@ uint64_t rdtsc(void);
 #define NOW()                 ((s_time_t)rdtsc())
 #define get_s_time_fixed(tsc) (tsc)
 #define tsc_ticks2ns(ticks)   (ticks)
-#define MICROSECS(n)          ((s_time_t)(n)*1000)
+#define MICROSECS(n)          ((s_time_t)(n) * 1000)
 #define MILLISECS(n)          (MICROSECS(n) * 1000)
 #define SECONDS(n)            (MILLISECS(n) * 1000)
 #define udelay(us)            ((void)(us))
@@ -150,18 +150,18 @@ void rcu_unlock_domain(struct domain *d);
 unsigned int hvm_get_cpl(struct vcpu *v);
 void hvm_get_segment_register(struct vcpu *v, int segment, struct segment_register *reg);
 
-#define domain_vcpu(d, id)         ((id) < (d)->max_vcpus ? (d)->vcpu[id] : NULL)
-#define for_each_vcpu(d, v)        for ((v) = (d)->vcpu[0]; v; (v) = domain_vcpu(d, (v)->vcpu_id + 1))
-#define vcpu_runstate_get(v, to)   (*(to) = (v)->runstate)
-#define is_system_domain(d)        ((d)->domain_id >= DOMID_FIRST_RESERVED)
-#define is_pv_domain(d)            (!(d)->is_hvm)
-#define is_pv_32bit_domain(d)      ((d)->is_32bit)
-#define nestedhvm_enabled(d)       ((d)->is_nested)
-#define paging_mode_translate(d)   ((d)->is_hvm)
-#define is_idle_vcpu(v)            ((v)->domain->domain_id == DOMID_IDLE)
-#define is_pv_vcpu(v)              is_pv_domain((v)->domain)
-#define is_hvm_vcpu(v)             ((v)->domain->is_hvm)
-#define hvm_long_mode_active(v)    ((v)->arch.hvm.long_mode)
+#define domain_vcpu(d, id)       ((id) < (d)->max_vcpus ? (d)->vcpu[id] : NULL)
+#define for_each_vcpu(d, v)      for ((v) = (d)->vcpu[0]; v; (v) = domain_vcpu(d, (v)->vcpu_id + 1))
+#define vcpu_runstate_get(v, to) (*(to) = (v)->runstate)
+#define is_system_domain(d)      ((d)->domain_id >= DOMID_FIRST_RESERVED)
+#define is_pv_domain(d)          (!(d)->is_hvm)
+#define is_pv_32bit_domain(d)    ((d)->is_32bit)
+#define nestedhvm_enabled(d)     ((d)->is_nested)
+#define paging_mode_translate(d) ((d)->is_hvm)
+#define is_idle_vcpu(v)          ((v)->domain->domain_id == DOMID_IDLE)
+#define is_pv_vcpu(v)            is_pv_domain((v)->domain)
+#define is_hvm_vcpu(v)           ((v)->domain->is_hvm)
+#define hvm_long_mode_active(v)  ((v)->arch.hvm.long_mode)
 #define guest_kernel_mode(v, regs) ((v)->arch.flags & TF_kernel_mode)
 #define ring_0(regs)               (((regs)->cs & 3) == 0)
 #define vmcb_get_cpl(vmcb)         ((vmcb)->cpl)
@@ -216,7 +216,7 @@ nmi_callback_t *set_nmi_callback(nmi_callback_t *callback);
 #define read_gs_shadow()          this_cpu(gs_shadow)
 #define raise_softirq(softirq)    (this_cpu(softirq_pending) |= 1U << (softirq))
 #define on_each_cpu(...)          on_selected_cpus(&cpu_online_map, __VA_ARGS__)
-#define cpu_online(cpu)           (cpu_online_map >> (cpu)&1)
+#define cpu_online(cpu)           (cpu_online_map >> (cpu) & 1)
 #define cpumask_of(cpu)           (&(cpumask_t){1U << (cpu)})
 #define cpumask_set_cpu(cpu, set) (*(set) |= 1U << (cpu))
 #define cpumask_or(to, a, b)      (*(to) = *(a) | *(b))
@@ -224,7 +224,7 @@ nmi_callback_t *set_nmi_callback(nmi_callback_t *callback);
 #define cpumask_subset(a, b)      (!(*(a) & ~*(b)))
 #define for_each_cpu(cpu, set)                                                                     \
     for ((cpu) = 0; (cpu) < NR_CPUS; (cpu)++)                                                      \
-        if (*(set) >> (cpu)&1)
+        if (*(set) >> (cpu) & 1)
 
 struct rcu_head {
     void (*function)(struct rcu_head *);
@@ -264,14 +264,14 @@ void wrmsrl(unsigned int msr, uint64_t value);
 uint32_t cpuid_eax(uint32_t leaf);
 uint32_t cpuid_ecx(uint32_t leaf);
 
-#define cpu_has_vmx                      (boot_cpu_data.x86_vendor == X86_VENDOR_INTEL)
-#define cpufeat_mask(feature)            (1U << (feature))
-#define rdmsrl(msr, value)               ((value) = read_msr_or_fault(msr))
-#define rdmsr_safe(msr, value)           (rdmsrl(msr, value), 0)
-#define apic_read(reg)                   ((uint32_t)read_msr_or_fault(MSR_X2APIC_FIRST + (reg) / 16))
-#define apic_write(reg, value)           wrmsrl(MSR_X2APIC_FIRST + (reg) / 16, value)
-#define send_IPI_self(vector)            apic_write(APIC_SELF_IPI, vector)
-#define inb(port)                        0
+#define cpu_has_vmx            (boot_cpu_data.x86_vendor == X86_VENDOR_INTEL)
+#define cpufeat_mask(feature)  (1U << (feature))
+#define rdmsrl(msr, value)     ((value) = read_msr_or_fault(msr))
+#define rdmsr_safe(msr, value) (rdmsrl(msr, value), 0)
+#define apic_read(reg)         ((uint32_t)read_msr_or_fault(MSR_X2APIC_FIRST + (reg) / 16))
+#define apic_write(reg, value) wrmsrl(MSR_X2APIC_FIRST + (reg) / 16, value)
+#define send_IPI_self(vector)  apic_write(APIC_SELF_IPI, vector)
+#define inb(port)              0
 #define PCI_SBDF(segment, bus, slot, fn) (slot)
 #define pci_conf_read32(sbdf, reg)       (~(sbdf))
 #define pci_conf_write32(...)            g_assert_not_reached()
@@ -338,9 +338,9 @@ void vunmap(const void *va);
 #define _mfn(frame)                (frame)
 #define mfn_valid(mfn)             ((mfn) < FRAME_COUNT)
 #define mfn_to_page(mfn)           (&frame_table[mfn])
-#define page_to_mfn(page)          ((mfn_t)((page)-frame_table))
+#define page_to_mfn(page)          ((mfn_t)((page) - frame_table))
 #define maddr_to_mfn(pa)           ((pa) / PAGE_SIZE)
-#define pfn_to_paddr(pfn)          ((paddr_t)(pfn)*PAGE_SIZE)
+#define pfn_to_paddr(pfn)          ((paddr_t)(pfn) * PAGE_SIZE)
 #define pdx_to_pfn(pdx)            (pdx)
 #define get_gpfn_from_mfn(mfn)     ((mfn) % 8)
 #define page_get_owner(page)       ((page)->owner)

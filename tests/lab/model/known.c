@@ -15,10 +15,10 @@ enum {
 };
 
 static struct link {
-    _Alignas(LINE_BYTES) const struct link *next;
+    alignas(LINE_BYTES) const struct link *next;
 } chain[CHAIN_LINES];
 
-static _Alignas(LINE_BYTES) uint64_t shared_line[LINE_BYTES / sizeof(uint64_t)];
+static alignas(LINE_BYTES) uint64_t shared_line[LINE_BYTES / sizeof(uint64_t)];
 
 __attribute__((noinline)) static void chase(void)
 {
@@ -65,16 +65,16 @@ __attribute__((noinline)) static void *bump(void *word)
     // Both go on until both are done, so that they overlap however they are scheduled.
     while (shared_line[0] < ROUNDS || shared_line[1] < ROUNDS)
         __asm__ volatile("sharing_add: lock incq (%0)" : : "r"(word) : "cc", "memory");
-    return NULL;
+    return nullptr;
 }
 
 static void share(void)
 {
     pthread_t other;
-    if (pthread_create(&other, NULL, bump, &shared_line[1]) != 0)
+    if (pthread_create(&other, nullptr, bump, &shared_line[1]) != 0)
         abort();
     bump(&shared_line[0]);
-    pthread_join(other, NULL);
+    pthread_join(other, nullptr);
 }
 
 int main(int argc, char **argv)

@@ -75,7 +75,7 @@ static void spin_on_false_stack(void)
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (code == MAP_FAILED)
             err(1, "mmap");
-        memcpy(code, spin_code, spin_code_end - spin_code);
+        memcpy(code, spin_code, (uintptr_t)spin_code_end - (uintptr_t)spin_code);
     }
     for (size_t i = 0; i < STACK_DEPTH; i++) {
         frames[i][0] = frames + i + 1;
@@ -144,7 +144,8 @@ static void hash_in_module(void)
     if (hash < 0) {
         const int algorithm = socket(AF_ALG, SOCK_SEQPACKET, 0);
 
-        if (bind(algorithm, (const struct sockaddr *)&address, sizeof(address)) == 0)
+        if (algorithm >= 0 &&
+            bind(algorithm, (const struct sockaddr *)&address, sizeof(address)) == 0)
             hash = accept(algorithm, NULL, NULL);
     }
     if (write(hash, bytes, sizeof(bytes)) < 0)

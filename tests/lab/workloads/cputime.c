@@ -26,14 +26,14 @@ static void take(xc_interface *xen, struct snapshot *snapshot)
 
 int main(int argc, char **argv)
 {
-    xc_interface *xen = xc_interface_open(NULL, NULL, 0);
+    xc_interface *xen = xc_interface_open(nullptr, nullptr, 0);
     struct snapshot before, after;
-    xc_physinfo_t host = {0};
+    xc_physinfo_t host = {};
 
     if (argc != 2 || !xen || xc_physinfo(xen, &host) != 0)
         errx(2, "usage, in dom0: cputime SECONDS");
     take(xen, &before);
-    sleep(strtoul(argv[1], NULL, 10));
+    sleep(strtoul(argv[1], nullptr, 10));
     take(xen, &after);
     if (before.count != after.count)
         errx(1, "the domains changed");

@@ -19,7 +19,7 @@
 
 static uint64_t free_pages(xc_interface *ctrl)
 {
-    xc_physinfo_t info = {0};
+    xc_physinfo_t info = {};
     uint64_t before;
 
     do {
@@ -36,21 +36,21 @@ static uint64_t pod_entries(xc_interface *ctrl, uint32_t domid)
 {
     uint64_t entries;
 
-    if (xc_domain_get_pod_target(ctrl, domid, NULL, NULL, &entries) != 0)
+    if (xc_domain_get_pod_target(ctrl, domid, nullptr, nullptr, &entries) != 0)
         err(1, "domain %u", domid);
     return entries;
 }
 
 int main(int argc, char **argv)
 {
-    xc_interface *ctrl = xc_interface_open(NULL, NULL, 0);
+    xc_interface *ctrl = xc_interface_open(nullptr, nullptr, 0);
 
     if (!ctrl)
         err(1, "cannot reach Xen");
     if (argc == 2 && strcmp(argv[1], "free-pages") == 0)
         printf("%" PRIu64 "\n", free_pages(ctrl));
     else if (argc == 3 && strcmp(argv[1], "pod") == 0)
-        printf("%" PRIu64 "\n", pod_entries(ctrl, strtoul(argv[2], NULL, 10)));
+        printf("%" PRIu64 "\n", pod_entries(ctrl, strtoul(argv[2], nullptr, 10)));
     else if (argc == 2 && strcmp(argv[1], "unix-us") == 0)
         printf("%" PRId64 "\n", g_get_real_time());
     else

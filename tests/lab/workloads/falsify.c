@@ -114,16 +114,16 @@ static void falsify_kallsyms(void)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Xen) xen = NULL;
-    g_autoptr(Sampler) sampler = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Xen) xen = nullptr;
+    g_autoptr(Sampler) sampler = nullptr;
     struct kernel_view *view = &guest.reader.view;
 
     if (argc != 3)
         errx(2, "usage: falsify DOMID lists|btf|kallsyms");
     if (!(guest.xen = xen = xen_open(&error)) || !(sampler = sampler_load(xen, &error)))
         errx(1, "%s", error->message);
-    lab_open_window(&guest.window, sampler, strtoul(argv[1], NULL, 10));
+    lab_open_window(&guest.window, sampler, strtoul(argv[1], nullptr, 10));
     if (!kernel_view_open(view, &guest.window.memory, UINT64_MAX, &error) ||
         !kernel_image_learn(&guest.image, view, &error))
         errx(1, "%s", error->message);

@@ -59,7 +59,7 @@ static struct domprof_status sampler_status(void)
 {
     struct domprof_request request = {.op = DOMPROF_OP_STATUS};
 
-    control_call(control, &request, NULL, 0);
+    control_call(control, &request, nullptr, 0);
     return request.u.status;
 }
 
@@ -70,16 +70,16 @@ static bool something_is_in_xen(void)
 
 static struct recorder spawn(const char *command)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_auto(GStrv) argv = g_strsplit(command, " ", 0);
     struct recorder recorder;
     int messages_fd;
 
-    if (!g_spawn_async_with_pipes(NULL, argv, NULL,
-                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
-                                      G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CLOEXEC_PIPES |
-                                      G_SPAWN_STDOUT_TO_DEV_NULL,
-                                  NULL, NULL, &recorder.pid, NULL, NULL, &messages_fd, &error))
+    if (!g_spawn_async_with_pipes(
+            nullptr, argv, nullptr,
+            G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN |
+                G_SPAWN_CLOEXEC_PIPES | G_SPAWN_STDOUT_TO_DEV_NULL,
+            nullptr, nullptr, &recorder.pid, nullptr, nullptr, &messages_fd, &error))
         errx(1, "%s", error->message);
     recorder.messages = fdopen(messages_fd, "r");
     return recorder;
@@ -119,7 +119,7 @@ static int reap(const struct recorder *recorder)
     int status = -1;
 
     waitpid(recorder->pid, &status, 0);
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
     return status;
 }
@@ -180,12 +180,12 @@ static int64_t await_moment(const struct recorder *recorder, enum phase phase, d
 static enum victim strike(pid_t parent, enum victim victim)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/children", parent, parent);
-    g_autofree char *children = NULL;
+    g_autofree char *children = nullptr;
     pid_t child;
 
-    if (!g_file_get_contents(path, &children, NULL, NULL))
+    if (!g_file_get_contents(path, &children, nullptr, nullptr))
         errx(1, "cannot read %s", path);
-    child = (pid_t)strtol(children, NULL, 10);
+    child = (pid_t)strtol(children, nullptr, 10);
     if (child <= 0)
         victim = PARENT;
 
@@ -252,19 +252,19 @@ static void kill_once(unsigned int number, GRand *random)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GRand) random = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(GRand) random = nullptr;
 
     if (argc != 4)
         errx(2, "usage: kills COUNT SEED DOMAIN");
     if (!(xen = xen_open(&error)) || !(control = control_open(xen, &error)))
         errx(1, "%s", error->message);
-    random = g_rand_new_with_seed(strtoul(argv[2], NULL, 10));
+    random = g_rand_new_with_seed(strtoul(argv[2], nullptr, 10));
     domain = argv[3];
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     measure_spans();
-    for (unsigned int number = 0; number < strtoul(argv[1], NULL, 10); number++)
+    for (unsigned int number = 0; number < strtoul(argv[1], nullptr, 10); number++)
         kill_once(number, random);
     return 0;
 }

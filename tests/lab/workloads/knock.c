@@ -20,8 +20,8 @@ struct call_buffer {
 
 int main(void)
 {
-    xencall_handle *call = xencall_open(NULL, 0);
-    struct call_buffer *buffer = call ? xencall_alloc_buffer(call, sizeof(*buffer)) : NULL;
+    xencall_handle *call = xencall_open(nullptr, 0);
+    struct call_buffer *buffer = call ? xencall_alloc_buffer(call, sizeof(*buffer)) : nullptr;
     int result;
 
     /* Otherwise a refusal could be the guest kernel's, and say nothing of Xen. */

@@ -34,7 +34,7 @@ static void *spin(void *name)
     prctl(PR_SET_NAME, name);
     memcpy(code, loop, sizeof(loop));
     ((void (*)(void))code)();
-    return NULL;
+    return nullptr;
 }
 
 static void spin_briefly(void)
@@ -42,10 +42,10 @@ static void spin_briefly(void)
     static char name[] = "brief";
 
     if (fork() == 0) {
-        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = BRIEF_US}, NULL);
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = BRIEF_US}, nullptr);
         spin(name);
     }
-    wait(NULL);
+    wait(nullptr);
 }
 
 int main(int argc, char **argv)
@@ -55,17 +55,17 @@ int main(int argc, char **argv)
 
     if (argc < 3)
         errx(2, "usage: marked TAG NAME...|--threads|--brief");
-    tag = strtoul(argv[1], NULL, 10);
+    tag = strtoul(argv[1], nullptr, 10);
 
     while (strcmp(argv[2], "--brief") == 0)
         spin_briefly();
     if (strcmp(argv[2], "--threads") == 0) {
-        pthread_create(&thread, NULL, spin, thread_name);
+        pthread_create(&thread, nullptr, spin, thread_name);
         spin(thread_name);
     }
     for (int i = 2; i < argc; i++)
         if (fork() == 0)
             spin(argv[i]);
-    wait(NULL);
+    wait(nullptr);
     return 1;
 }

@@ -58,7 +58,7 @@ static void note_leaf(struct survey *survey, struct place place, uint64_t entry,
 static void read_table(struct survey *survey, xen_pfn_t frame, uint64_t entries[ENTRIES])
 {
     xenforeignmemory_handle *memory = survey->xen->memory;
-    void *page = xenforeignmemory_map(memory, survey->domain.domid, PROT_READ, 1, &frame, NULL);
+    void *page = xenforeignmemory_map(memory, survey->domain.domid, PROT_READ, 1, &frame, nullptr);
 
     if (!page)
         err(1, "cannot map frame %#lx", frame);
@@ -70,7 +70,8 @@ static void read_table(struct survey *survey, xen_pfn_t frame, uint64_t entries[
 static void walk(struct survey *survey, uint64_t root_frame)
 {
     g_autoptr(GArray) tables = g_array_new(false, false, sizeof(struct table));
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL); /* Linux's espfix area repeats. */
+    g_autoptr(GHashTable) seen =
+        g_hash_table_new(nullptr, nullptr); /* Linux's espfix area repeats. */
 
     g_array_append_vals(tables, &(struct table){root_frame, 0, 39}, 1);
     for (unsigned int next = 0; next < tables->len; next++) {
@@ -117,7 +118,7 @@ static uint64_t find_root_frame(const struct survey *survey, const xc_domaininfo
 
 static void sweep(const struct survey *survey)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Sampler) sampler = sampler_load(survey->xen, &error);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_MD5);
     unsigned int refused = 0;
@@ -141,8 +142,8 @@ static void sweep(const struct survey *survey)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Xen) xen = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Xen) xen = nullptr;
     struct survey survey = {.user_sum = g_checksum_new(G_CHECKSUM_MD5),
                             .kernel_sum = g_checksum_new(G_CHECKSUM_MD5),
                             .places = g_array_new(false, false, sizeof(struct place))};
@@ -152,7 +153,7 @@ int main(int argc, char **argv)
         errx(2, "usage: page-tables DOMID [--sweep]");
     if (!(survey.xen = xen = xen_open(&error)))
         errx(1, "%s", error->message);
-    survey.domain.domid = strtoul(argv[1], NULL, 10);
+    survey.domain.domid = strtoul(argv[1], nullptr, 10);
     if (xc_domain_getinfolist(xen->ctrl, survey.domain.domid, 1, &info) != 1 ||
         info.domain != survey.domain.domid || !(info.flags & XEN_DOMINF_paused))
         errx(1, "there is no paused domain %s", argv[1]);

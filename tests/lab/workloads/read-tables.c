@@ -66,8 +66,8 @@ static void try_read(const struct window *window, const char *way, const char *t
 
 static uint64_t *share_page(uint32_t domid, uint32_t *reference)
 {
-    xengntshr_handle *sharer = xengntshr_open(NULL, 0);
-    uint64_t *page = sharer ? xengntshr_share_pages(sharer, domid, 1, reference, true) : NULL;
+    xengntshr_handle *sharer = xengntshr_open(nullptr, 0);
+    uint64_t *page = sharer ? xengntshr_share_pages(sharer, domid, 1, reference, true) : nullptr;
 
     if (!page)
         err(1, "cannot grant a page");
@@ -142,7 +142,7 @@ static void read_xen_through(const struct window *window, const char *way, uint6
 static uint64_t find_own_root(const struct window *dom0)
 {
     struct domprof_vcpu_state state;
-    cpu_set_t first = {0};
+    cpu_set_t first = {};
 
     CPU_SET(0, &first);
     if (sched_setaffinity(0, sizeof(first), &first) != 0 ||
@@ -170,31 +170,31 @@ static void read_dom0(const struct xen *xen, const struct window *dom0, uint32_t
     try_own_address(dom0, "own", &info);
     try_own_address(dom0, "shared-info", lab_map_frame(xen, other_domid, info.shared_info_frame));
     try_own_address(dom0, "mmio",
-                    mmap(NULL, 1 << PAGE_SHIFT, PROT_READ, MAP_SHARED, open("/dev/mem", O_RDONLY),
-                         LEGACY_VGA_FRAME << PAGE_SHIFT));
+                    mmap(nullptr, 1 << PAGE_SHIFT, PROT_READ, MAP_SHARED,
+                         open("/dev/mem", O_RDONLY), LEGACY_VGA_FRAME << PAGE_SHIFT));
     read_xen_through(dom0, "dom0", find_own_root(dom0));
 }
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Xen) xen = NULL;
-    g_autoptr(Sampler) sampler = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Xen) xen = nullptr;
+    g_autoptr(Sampler) sampler = nullptr;
     struct window wild, pv, dom0;
 
     if (argc != 3)
         errx(2, "usage: read-tables WILD PV");
     if (!(xen = xen_open(&error)) || !(sampler = sampler_load(xen, &error)))
         errx(1, "%s", error->message);
-    lab_open_window(&wild, sampler, strtoul(argv[1], NULL, 10));
-    lab_open_window(&pv, sampler, strtoul(argv[2], NULL, 10));
+    lab_open_window(&wild, sampler, strtoul(argv[1], nullptr, 10));
+    lab_open_window(&pv, sampler, strtoul(argv[2], nullptr, 10));
     lab_open_window(&dom0, sampler, 0);
 
     read_wild_guest(xen, &wild);
     read_dom0(xen, &dom0, pv.domain.domid);
     try_own_address(&dom0, "foreign", lab_map_frame(xen, wild.domain.domid, WILD_LOOP));
 
-    const struct domprof_recipe *recipe = linux_kernel_recipe(lab_learn_kernel(&pv), NULL);
+    const struct domprof_recipe *recipe = linux_kernel_recipe(lab_learn_kernel(&pv), nullptr);
 
     try_read(&pv, "pv", "own", recipe->root_frame, recipe->entry_va);
     read_xen_through(&pv, "pv", recipe->root_frame);

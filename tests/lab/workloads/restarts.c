@@ -25,7 +25,7 @@ static bool cycle(struct sampler *sampler, const struct events *events, GError *
                                         .cost_permille = DOMPROF_MAX_COST_PERMILLE};
     const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
 
-    if (!sampler_open_session(sampler, events, sizes, NULL, error) ||
+    if (!sampler_open_session(sampler, events, sizes, nullptr, error) ||
         !sampler_start(sampler, error))
         return false;
     while (!all_have_sampled(sampler, events->count)) {
@@ -39,21 +39,21 @@ static bool cycle(struct sampler *sampler, const struct events *events, GError *
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Xen) xen = NULL;
-    g_autoptr(Sampler) sampler = NULL;
-    struct events events = {0};
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Xen) xen = nullptr;
+    g_autoptr(Sampler) sampler = nullptr;
+    struct events events = {};
     unsigned long done = 0;
 
     if (argc != 3)
         errx(2, "usage: restarts COUNT EVENTS");
-    if (events_parse(&events, &argv[2], NULL, NULL, &error) && (xen = xen_open(&error)) &&
+    if (events_parse(&events, &argv[2], nullptr, nullptr, &error) && (xen = xen_open(&error)) &&
         (sampler = sampler_load(xen, &error)))
-        while (done < strtoul(argv[1], NULL, 10) && cycle(sampler, &events, &error))
+        while (done < strtoul(argv[1], nullptr, 10) && cycle(sampler, &events, &error))
             done++;
 
     printf("%lu cycles\n", done);
     if (error)
         warnx("%s", error->message);
-    return error != NULL;
+    return error != nullptr;
 }

@@ -39,9 +39,8 @@ struct findings {
 
 static volatile sig_atomic_t must_unmap;
 
-static void on_unmap_signal(int number)
+static void on_unmap_signal(int)
 {
-    (void)number;
     must_unmap = true;
 }
 
@@ -56,14 +55,14 @@ static void await_holder(const struct trial *trial)
 
 static void hold_rings(const struct trial *trial)
 {
-    xenforeignmemory_handle *memory = xenforeignmemory_open(NULL, 0);
+    xenforeignmemory_handle *memory = xenforeignmemory_open(nullptr, 0);
     volatile struct domprof_ring_header *headers[CPUS];
     bool told_of_wrap = false;
 
     signal(SIGUSR1, on_unmap_signal);
     for (int cpu = 0; cpu < CPUS; cpu++)
         if (!(headers[cpu] = xenforeignmemory_map(memory, DOMID_XEN, PROT_READ | PROT_WRITE, FRAMES,
-                                                  trial->frames[cpu], NULL)))
+                                                  trial->frames[cpu], nullptr)))
             err(1, "cannot map a ring");
     raise(SIGSTOP);
 
@@ -90,9 +89,9 @@ static bool begin(struct trial *trial, const struct xen *xen, GError **error)
     static char names[] = "timer,ibs_op";
     const struct session_sizes sizes = {.ring_pages = RING_PAGES, .cost_permille = 250};
     g_autofree bool *no_cpus = g_new0(bool, xen->cpu_count);
-    struct events events = {0};
+    struct events events = {};
 
-    if (!events_parse(&events, (char *[]){names, NULL}, NULL, NULL, error) ||
+    if (!events_parse(&events, (char *[]){names, nullptr}, nullptr, nullptr, error) ||
         !(trial->sampler = sampler_load(xen, error)) ||
         !sampler_open_session(trial->sampler, &events, sizes, no_cpus, error))
         return false;
@@ -134,7 +133,7 @@ static bool is_sample(const struct trial *trial, const uint64_t *slots)
 static struct findings search_frames(const struct trial *trial)
 {
     g_autoptr(GString) command = g_string_new("lab-peek");
-    struct findings findings = {0};
+    struct findings findings = {};
     uint64_t page[PAGE_SLOTS];
     FILE *memory;
 
@@ -142,7 +141,8 @@ static struct findings search_frames(const struct trial *trial)
         for (int i = 0; i < FRAMES; i++)
             g_string_append_printf(command, " %lu %u", trial->frames[cpu][i] * DOMPROF_PAGE_BYTES,
                                    DOMPROF_PAGE_BYTES);
-    memory = popen(command->str, "r"); /* NOLINT(cert-env33-c): it has only our numbers. */
+    /* NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): it has only our numbers. */
+    memory = popen(command->str, "r");
 
     for (int i = 0; i < CPUS * FRAMES; i++) {
         const unsigned int before = findings.samples;
@@ -161,7 +161,7 @@ static void end_holder(struct trial *trial)
 {
     if (trial->holder > 0) {
         kill(trial->holder, SIGKILL);
-        waitpid(trial->holder, NULL, 0);
+        waitpid(trial->holder, nullptr, 0);
     }
     trial->holder = 0;
 }
@@ -209,11 +209,11 @@ static bool try_order(struct trial *trial, const char *order, GError **error)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Xen) xen = xen_open(&error);
 
     for (int i = 1; !error && i < argc; i++) {
-        struct trial trial = {0};
+        struct trial trial = {};
 
         if (begin(&trial, xen, &error))
             try_order(&trial, argv[i], &error);
@@ -222,5 +222,5 @@ int main(int argc, char **argv)
     }
     if (error)
         warnx("%s", error->message);
-    return error != NULL;
+    return error != nullptr;
 }

@@ -102,7 +102,7 @@ static void spoil_a_recipe(void)
     if (below(8) == 0)
         fill((char *)recipe + first_offset, sizeof(*recipe) - first_offset);
     mutate(recipe, sizeof(*recipe));
-    tally.recipes += control_call(sampler->control, &request, NULL, 0) == 0;
+    tally.recipes += control_call(sampler->control, &request, nullptr, 0) == 0;
 }
 
 /* A random tail reads as a full ring, so most are near the head, where the sampler writes on. */
@@ -131,7 +131,7 @@ static bool spoil_a_session(GError **error)
     g_autofree uint64_t *heads = g_new0(uint64_t, sampler->xen->cpu_count);
     struct domprof_request request = {.op = DOMPROF_OP_STATUS};
 
-    if (!sampler_open_session(sampler, &events, sizes, NULL, error) ||
+    if (!sampler_open_session(sampler, &events, sizes, nullptr, error) ||
         !sampler_start(sampler, error))
         return false;
     for (int pass = 0; pass < PASSES_PER_ROUND || request.u.status.taken < SAMPLES_PER_ROUND;
@@ -140,7 +140,7 @@ static bool spoil_a_session(GError **error)
             spoil_a_ring(&sampler->rings[i].reader, &heads[i]);
             spoil_a_recipe();
         }
-        if (control_call(sampler->control, &request, NULL, 0) != 0 ||
+        if (control_call(sampler->control, &request, nullptr, 0) != 0 ||
             request.u.status.sampling_cpus != sampler->ring_count ||
             g_get_monotonic_time() > deadline_us)
             return failure(error, "the sampler has stopped");
@@ -211,7 +211,7 @@ static bool scribble(const struct xen *xen, unsigned long rounds, GError **error
 {
     static char names[] = "timer,ibs_op,ibs_fetch,cycles";
 
-    if (!events_parse(&events, (char *[]){names, NULL}, NULL, NULL, error) ||
+    if (!events_parse(&events, (char *[]){names, nullptr}, nullptr, nullptr, error) ||
         !(sampler = sampler_load(xen, error)) || !learn_recipes(error))
         return false;
     for (unsigned long round = 0; round < rounds; round++) {
@@ -228,13 +228,13 @@ static bool scribble(const struct xen *xen, unsigned long rounds, GError **error
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Xen) xen = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Xen) xen = nullptr;
 
     if (argc != 3)
         errx(2, "usage: scribble ROUNDS SEED");
-    dice = g_rand_new_with_seed(strtoul(argv[2], NULL, 10));
-    if (!(xen = xen_open(&error)) || !scribble(xen, strtoul(argv[1], NULL, 10), &error))
+    dice = g_rand_new_with_seed(strtoul(argv[2], nullptr, 10));
+    if (!(xen = xen_open(&error)) || !scribble(xen, strtoul(argv[1], nullptr, 10), &error))
         errx(1, "%s", error->message);
 
     printf("{\"pages\": %" PRIu64 ", \"samples\": %" PRIu64 ", \"ring_writes\": %" PRIu64

@@ -14,6 +14,7 @@ from .host import LAB_DIR, LabError, missing, require, run, say, tail
 CHANGES = LAB_DIR / "qemu"
 PROGRAM = "qemu-system-x86_64"
 CONFIGURE = [
+    "--cc=gcc-12", "--host-cc=gcc-12",  # Debian 12's source, with the compiler that it was made for.
     "--target-list=x86_64-softmmu", "--without-default-features", "--without-default-devices",
     "--with-devices-x86_64=lab", "--enable-tcg", "--enable-fdt=system", "--enable-vvfat",
     "--enable-qcow1", "--disable-docs", "--disable-tools", "--disable-debug-info",
@@ -26,7 +27,7 @@ def _files(folder):
 
 
 def _check_tools():
-    require("gcc", "make", "meson", "ninja", "patch", "pkg-config", "dpkg-source")
+    require("gcc-12", "make", "meson", "ninja", "patch", "pkg-config", "dpkg-source")
     for library in ("glib-2.0", "pixman-1", "zlib"):
         if subprocess.run(["pkg-config", "--exists", library], check=False).returncode:
             raise missing(f"the development package of {library}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs commands with the compiler and libraries of another Debian release.
+"""Runs commands with the tools and libraries of another Debian release.
 
 The release's packages are only unpacked. A command sees their /usr and their entries in dpkg's
 database in place of the machine's, and all else as it is.
@@ -55,6 +55,12 @@ def root(suite):
     return cache.entry(f"suite-{suite}", [*BASE_PACKAGES, *wanted, *ALTERNATIVES], fill)
 
 
+def _compiler_folder():
+    compiler = os.environ.get("CC", "cc").split()[0]
+    require(compiler)
+    return os.path.dirname(shutil.which(compiler))
+
+
 def command(suite, *argv):
     """The command line that runs argv in `suite`. The machine's own release needs no help."""
     if suite == apt.CODENAME:
@@ -63,8 +69,12 @@ def command(suite, *argv):
     folder = root(suite)
     ours = [word for path in (os.getcwd(), CHECKOUT, cache.root().parent)
             if str(path).startswith("/usr/") for word in ("--bind", path, path)]
+    search_path = ["/usr/bin", "/usr/sbin"]
+    if suite == "trixie":  # Its own gcc is for the sampler, and too old for the programs.
+        search_path.insert(0, _compiler_folder())
+        ours += ["--ro-bind", "/usr/local", "/usr/local"]
     return ["bwrap", "--die-with-parent", "--dev-bind", "/", "/",
             "--bind", folder / "usr", "/usr", *ours,
             "--ro-bind", folder / "sources", "/etc/apt/sources.list.d",
             "--ro-bind", folder / "dpkg", "/var/lib/dpkg",
-            "--setenv", "PATH", "/usr/bin:/usr/sbin", "--", *argv]
+            "--setenv", "PATH", ":".join(search_path), "--", *argv]
