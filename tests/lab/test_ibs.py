@@ -16,8 +16,10 @@ STRICT = ["--xen-append", "nmi=fatal"]
 class IbsGroundTruth(scenario.Scenario):
     guests = ["name=mixed1,type=pv,kernel=6.1,run=/files/truth-guest",
               "name=mixed2,type=pvh,kernel=6.12,append=pti=on,run=/files/truth-guest"]
-    lab_options = STRICT
-    command = ["env", "RESTARTS=ibs_op/period=30000/,ibs_fetch/period=4096/,cycles/period=50000/",
+    lab_options = [*STRICT, "--timeout", "1200"]
+    # The model slows a CPU so much that with short slices the guests would hardly reach user mode.
+    command = ["env", "SLICE_US=10000",
+               "RESTARTS=ibs_op/period=30000/,ibs_fetch/period=4096/,cycles/period=50000/",
                "/files/truth", "100000", "-e", "ibs_op/cnt_ctl,freq=1500/,ibs_fetch/freq=1500/",
                "-m", "8192", "--domain", "mixed1,mixed2"]
 

@@ -46,6 +46,11 @@ class Shares:
     def test_three_equal_tasks_get_a_third_each(self):
         for name in self.names:
             shares = self.rows("shares", "comm", "--domain", name)
+            # Xen's switches between vCPUs belong to no task, and take longer on a slower machine.
+            named_percent = 100 - shares.pop(UNKNOWN, 0)
+            shares = {task: 100 * percent / named_percent for task, percent in shares.items()}
+            in_guest = self.rows("shares", "comm", "--domain", name, "--mode", "user,kernel")
+            self.assertLess(in_guest.get(UNKNOWN, 0), 1, name)
             self.show(f"{name}: " + ", ".join(f"{shares[t]:.1f}%" for t in ("one", "two", "three")))
             for task in "one", "two", "three":
                 self.assertAlmostEqual(shares[task], 100 / 3, delta=3, msg=name)

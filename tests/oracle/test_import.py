@@ -145,14 +145,24 @@ class Import(unittest.TestCase):
         self.assertEqual(sorted(ours.values()), sorted(theirs.values()))
 
     def test_plt_names_are_objdumps(self):
-        (self.folder / "calls.c").write_text(
-            "#include <ctype.h>\n"
-            "int main(void) { for (int i = 0; i < 30000000; i++) tolower(toupper(i & 127)); }\n")
-        self.output("cc -fno-builtin -no-pie -o calls calls.c && perf record -e cpu-clock "
-                    '-o perf.data ./calls && "$DOMPROF" import perf.data')
+        # Some processors never take an interrupt in passing through a stub, so these jump to themselves.
+        (self.folder / "calls.c").write_text("""
+            #include <ctype.h>
+            #include <unistd.h>
+            static void spin(int (*stub)(int))
+            {
+                char *next = (char *)stub + 6; /* After jmp *slot(%rip). */
+                *(void **)(next + ((int *)next)[-1]) = stub;
+                ualarm(200000, 0);
+                stub(0);
+            }
+            int main(int argc, char **) { spin(argc > 1 ? toupper : tolower); }""")
+        self.output("cc -std=gnu23 -fno-pie -no-pie -fcf-protection=none -Wl,-z,lazy -o calls calls.c && "
+                    "perf record -e cpu-clock -o perf.data sh -c './calls; ./calls upper; :' && "
+                    '"$DOMPROF" import perf.data')
         stubs = {int(address, 16): name for address, name in re.findall(
             r"^([0-9a-f]+) <(\w+@plt)>:", self.output("objdump -d calls"), re.MULTILINE)}
         hits = [(sample["sym"], stubs[int(sample["ip"], 16)])
                 for sample in self.our_samples() if int(sample["ip"], 16) in stubs]
-        self.assertTrue(hits)
+        self.assertEqual({theirs for _, theirs in hits}, {"tolower@plt", "toupper@plt"})
         self.assertEqual([ours for ours, _ in hits], [theirs for _, theirs in hits])
