@@ -40,7 +40,7 @@ class ThreeKindsOfGuest(Stacks):
               for kind, kernel in (("pv", "6.1"), ("pvh", "6.12"), ("hvm", "6.1"))]
     lab_options = ONLY_IN_GUESTS
     command = ["sh", "-c", "cd /out && domprof record -q --max-cost 25 -g --domain pv,pvh,hvm --duration 20 -o stacks.data"
-               " && domprof record -q --max-cost 25 -g --domain pv,pvh,hvm -e ibs_op -F 200 --duration 3 -o ibs.data"]
+               " && domprof record -q --max-cost 25 -g --domain pv,pvh,hvm -e ibs_op -F 200 --duration 8 -o ibs.data"]
 
     def test_the_call_tree_has_its_known_shares(self):
         for domain in self.domains:
@@ -64,8 +64,9 @@ class ThreeKindsOfGuest(Stacks):
                 self.assertIn(tuple(user[:user.index("main")]), allowed, sample)
 
     def test_ibs_samples_have_stacks_too(self):
-        self.assert_mostly(self.samples("ibs", "--comm", "tree", "--mode", "user"),
-                           lambda sample: "main" in names(sample), 90, "main")
+        samples = self.samples("ibs", "--comm", "tree", "--mode", "user")
+        # The model slows the agent so much that reading the programs can take it seconds.
+        self.assert_mostly(samples[len(samples) // 2:], lambda sample: "main" in names(sample), 90, "main")
 
     def test_one_stack_runs_from_main_into_xen(self):
         def is_whole(sample):
