@@ -72,7 +72,7 @@ def command(suite, *argv):
     search_path = ["/usr/bin", "/usr/sbin"]
     if suite == "trixie":  # Its own gcc is for the sampler, and too old for the programs.
         search_path.insert(0, _compiler_folder())
-        ours += ["--ro-bind", "/usr/local", "/usr/local"]
+        ours = ["--ro-bind", "/usr/local", "/usr/local", *ours]  # A later mount hides an earlier.
     return ["bwrap", "--die-with-parent", "--dev-bind", "/", "/",
             "--bind", folder / "usr", "/usr", *ours,
             "--ro-bind", folder / "sources", "/etc/apt/sources.list.d",
